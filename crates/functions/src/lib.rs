@@ -1,0 +1,1 @@
+//! Every SQL function: its signature, documentation, examples and code.

@@ -1,0 +1,1 @@
+//! Commit, restore and epochs, over a log, a store and a clock.

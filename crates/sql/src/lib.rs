@@ -1,0 +1,1 @@
+//! Parses, resolves, types and plans SQL.

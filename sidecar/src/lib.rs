@@ -1,0 +1,1 @@
+//! The HTTP API, routing and tokens.

@@ -1,1 +1,23 @@
-//! Every SQL function: its signature, documentation, examples and code.
+//! Every SQL function, operator and cast: its signature, documentation, examples and code.
+#![allow(dead_code)]
+
+mod aggregate;
+mod call;
+mod compare;
+mod error;
+mod library;
+mod pending;
+mod resolve;
+mod scalar;
+mod shape;
+
+pub use aggregate::{Accumulator, Aggregate};
+pub use call::{Context, Lambda, Scalar};
+pub use compare::{common_type, equal};
+pub use error::{EvalError, SignatureError};
+pub use library::{Example, Function, Kind};
+pub use pending::*;
+pub use resolve::{
+    Argument, Signature, aggregate, functions, kind, lambda_parameters, names, resolve, scalar,
+    table,
+};

@@ -9,3 +9,9 @@ if [[ -e $WEIR_CACHE/rocksdb/lib/librocksdb.so ]]; then
   export ROCKSDB_LIB_DIR=$WEIR_CACHE/rocksdb/lib
   export RUSTFLAGS="-C link-arg=-Wl,-rpath,$ROCKSDB_LIB_DIR"
 fi
+
+export CLUSTER_HOME=${CLUSTER_HOME:-$HOME/.cache/weir-cluster}
+# helm and kubectl come with the cluster's tools, for a machine that has none of its own.
+export PATH=$PATH:$CLUSTER_HOME/conda/bin
+# The interpreter that has ksqlDB's Python clients.
+export WEIR_TEST_PYTHON=$WEIR_CACHE/venv/bin/python

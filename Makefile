@@ -1,0 +1,26 @@
+# Each target installs what it needs, and leaves nothing running. See CONTRIBUTING.md.
+.PHONY: help demo test cluster-demo bench lint generate
+
+help:
+	@sed -n 's/^\([a-z-]*\): ## /make \1\t/p' Makefile | expand -t 20
+
+demo: ## run the examples in one process
+	@scripts/install.sh build
+	@scripts/demo.sh
+
+test: ## run every test, also on a real broker and a real cluster
+	@scripts/test.sh
+
+cluster-demo: ## run the examples on Kubernetes and Kafka
+	@scripts/install.sh build kafka
+	@scripts/cluster-demo.sh
+
+bench: ## measure Weir beside Kafka Streams (SEED, WORKLOAD, ROUNDS, RECORDS)
+	@scripts/bench.sh
+
+lint: ## check format, lints, types, the chart and generated files
+	@scripts/lint.sh
+
+generate: ## write the generated files
+	@scripts/install.sh build helm
+	@scripts/generate.sh

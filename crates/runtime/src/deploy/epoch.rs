@@ -1,0 +1,92 @@
+//! The record of a query's current epoch, and the fencing of the one before.
+
+use serde::{Deserialize, Serialize};
+use weir_plan::FORMAT_VERSION;
+use weir_types::{Partition, Record};
+
+use super::{Refusal, SMALL_BUFFER, read_until};
+use crate::latest::Latest;
+use crate::versioned::{from_json, to_json};
+use crate::{Deployment, Epoch, FormatError, Log, LogError, Ordinal, QueryId, Writer};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct EpochRecord {
+    version: u8,
+    pub deployment: Deployment,
+    /// The transactional ids of the epoch before. No worker starts until they are all fenced.
+    pub unfenced: Vec<String>,
+}
+
+impl EpochRecord {
+    pub fn from_topic(topic: &Latest) -> Result<Option<Self>, FormatError> {
+        topic.values().next().map(|json| from_json("the epoch record", json)).transpose()
+    }
+
+    fn read(log: &dyn Log, query: &QueryId) -> Result<Option<Self>, Refusal> {
+        let name = query.epoch_topic();
+        let mut reader = log.reader(SMALL_BUFFER)?;
+        let mut topic = Latest::open(log, &mut *reader, &name)?;
+        read_until(&mut *reader, &name, || {
+            while topic.poll()? {}
+            Ok(topic.is_complete())
+        })?;
+        Ok(Self::from_topic(&topic)?)
+    }
+
+    fn write(&self, writer: &mut dyn Writer) -> Result<(), LogError> {
+        let query = &self.deployment.query;
+        let topic = writer.destination(&query.epoch_topic())?;
+        let json = to_json(self);
+        let record = Record { key: Some(b"epoch"), value: Some(&json), ..crate::UNSTAMPED };
+        writer.send(topic, Partition(0), record);
+        writer.commit(query.as_str(), &[])
+    }
+
+    fn finish_fencing(&mut self, log: &dyn Log, writer: &mut dyn Writer) -> Result<(), LogError> {
+        if self.unfenced.is_empty() {
+            return Ok(());
+        }
+        for id in self.unfenced.drain(..) {
+            log.writer(&id, SMALL_BUFFER)?;
+        }
+        self.write(writer)
+    }
+}
+
+/// Takes the right to change the epoch from any other operator, and ends its transaction.
+fn operator_writer(log: &dyn Log, query: &QueryId) -> Result<Box<dyn Writer>, LogError> {
+    log.writer(&format!("{query}-operator"), SMALL_BUFFER)
+}
+
+/// The deployment that Kafka last recorded for `query`.
+pub fn recorded(log: &dyn Log, query: &QueryId) -> Result<Option<Deployment>, Refusal> {
+    if log.topic(&query.epoch_topic())?.is_none() {
+        return Ok(None);
+    }
+    // An operator that died while writing would hold up the read until its transaction expired.
+    operator_writer(log, query)?;
+    Ok(EpochRecord::read(log, query)?.map(|record| record.deployment))
+}
+
+/// Makes `deployment` the current epoch. Once it returns, no earlier worker can commit.
+///
+/// It can be called again after any failure, and changes nothing if all is already done.
+pub fn publish(log: &dyn Log, deployment: &Deployment) -> Result<(), Refusal> {
+    let mut writer = operator_writer(log, &deployment.query)?;
+    let (mut epoch, mut unfenced) = (Epoch(0), Vec::new());
+    if let Some(mut current) = EpochRecord::read(log, &deployment.query)? {
+        current.finish_fencing(log, &mut *writer)?;
+        let current = current.deployment;
+        if current == *deployment {
+            return Ok(());
+        }
+        epoch = current.epoch;
+        unfenced.extend((0..current.workers).map(|n| current.transactional_id(Ordinal(n))));
+    }
+    if deployment.epoch.0 != epoch.0 + 1 {
+        return Err(Refusal::Overtaken);
+    }
+    let mut next = EpochRecord { version: FORMAT_VERSION, deployment: deployment.clone(), unfenced };
+    next.write(&mut *writer)?;
+    Ok(next.finish_fencing(log, &mut *writer)?)
+}

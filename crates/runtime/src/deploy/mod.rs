@@ -1,0 +1,134 @@
+//! Turns a plan into a deployment: checks its topics, creates its own, and records the epoch.
+
+mod assign;
+pub(crate) mod epoch;
+mod placement;
+mod prepare;
+mod sample;
+mod topics;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use weir_plan::Plan;
+use weir_types::{Offset, Timestamp};
+
+pub use epoch::{publish, recorded};
+pub(crate) use prepare::moved_keys;
+pub use prepare::prepare;
+pub(crate) use topics::TOMBSTONE_RETENTION;
+pub use topics::declare;
+
+use crate::{Deployment, FormatError, Incident, Log, LogError, QueryId, Reader, Settings};
+
+/// What the user asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub query: QueryId,
+    /// Identifies the cluster, so that two never run one query unasked.
+    pub owner: String,
+    /// As compiled. The caller has checked that it can go on from the previous plan's state.
+    pub plan: Plan,
+    pub workers: u32,
+    pub standbys: u32,
+    pub co_partitioning: CoPartitioning,
+    /// Where streams are first read from. Absent, it is the earliest, and the sink must be empty.
+    pub start: Option<Start>,
+    /// By topic, the queries that write a source. They are deployed first.
+    pub upstreams: BTreeMap<String, Vec<QueryId>>,
+    pub settings: Settings,
+    /// In milliseconds, used when the topic is created.
+    pub dead_letter_retention: i64,
+    /// The names of the incidents that the user has accepted.
+    pub accepted: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CoPartitioning {
+    /// Sources must be partitioned alike.
+    #[default]
+    Require,
+    /// Shuffle each source that cannot be shown to be in place.
+    Repartition,
+    /// Equal keys meet, by a partitioner that Weir does not know.
+    Trust,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Start {
+    Earliest,
+    Latest,
+    Time(Timestamp),
+    Group(String),
+    /// By topic, an offset for each partition.
+    Offsets(BTreeMap<String, Vec<Offset>>),
+}
+
+/// Why a query is not deployed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Log(#[from] LogError),
+    #[error(
+        "topic `{topic}` of {relation} does not exist; create it, or give PARTITIONS in the WITH clause for Weir to create it"
+    )]
+    MissingTopic { relation: String, topic: String },
+    /// Equal keys would not meet. It gives both sides' facts and the fix.
+    #[error("{0}")]
+    NotCoPartitioned(String),
+    /// The request and the topics disagree.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Incident(#[from] Incident),
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    /// Preparing again resolves it.
+    #[error("the query was deployed by someone else meanwhile")]
+    Overtaken,
+}
+
+impl Request {
+    /// One worker, with every default.
+    pub fn new(query: QueryId, plan: Plan) -> Self {
+        Self {
+            query,
+            owner: "local".to_owned(),
+            plan,
+            workers: 1,
+            standbys: 0,
+            co_partitioning: CoPartitioning::default(),
+            start: None,
+            upstreams: BTreeMap::new(),
+            settings: Settings::default(),
+            dead_letter_retention: 30 * 86_400_000,
+            accepted: BTreeSet::new(),
+        }
+    }
+}
+
+/// Prepares and publishes in one go. The epoch moves only if something has changed.
+pub fn deploy(log: &dyn Log, request: &Request) -> Result<Deployment, Refusal> {
+    let deployment = prepare(log, request, recorded(log, &request.query)?.as_ref())?;
+    publish(log, &deployment)?;
+    Ok(deployment)
+}
+
+/// The buffer of a reader or writer that handles a few small records.
+const SMALL_BUFFER: usize = 64 << 10;
+
+/// Calls `poll` until it is done, sleeping on `reader` in between.
+fn read_until(
+    reader: &mut dyn Reader,
+    what: &str,
+    mut poll: impl FnMut() -> Result<bool, LogError>,
+) -> Result<(), LogError> {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while !poll()? {
+        if Instant::now() > deadline {
+            return Err(LogError::Unavailable(format!("reading `{what}` timed out")));
+        }
+        reader.wait(Duration::from_millis(10));
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! The settings of each topic that Weir creates.
+
+use weir_plan::{Node, Plan, Relation, RelationKind};
+use weir_types::limits;
+
+use super::{Refusal, Request};
+use crate::deployment::has_state;
+use crate::{Deployment, Log, LogError, TopicSpec};
+
+/// How long a changelog keeps its tombstones. A store that is older must be rebuilt.
+pub const TOMBSTONE_RETENTION: i64 = 7 * 86_400_000;
+
+/// The partitions of a declared stream or table. Its topic is created if the SQL gives PARTITIONS.
+pub fn declare(log: &dyn Log, relation: &Relation) -> Result<u32, Refusal> {
+    match (log.topic(&relation.topic.name)?, relation.topic.partitions) {
+        (Some(topic), _) => Ok(topic.partitions),
+        (None, Some(partitions)) => {
+            log.create_topic(&visible(relation, partitions))?;
+            Ok(partitions)
+        }
+        (None, None) => Err(Refusal::MissingTopic {
+            relation: relation.name.clone(),
+            topic: relation.topic.name.clone(),
+        }),
+    }
+}
+
+/// The partitions of the sink, which is created with `default` of them unless the SQL says.
+pub fn sink(log: &dyn Log, plan: &Plan, default: u32) -> Result<u32, LogError> {
+    let Some(sink) = plan.sink.written() else { return Ok(0) };
+    if let Some(topic) = log.topic(&sink.topic.name)? {
+        return Ok(topic.partitions);
+    }
+    let mut spec = visible(sink, sink.topic.partitions.unwrap_or(default));
+    let windows = plan.root.descendants().into_iter().filter_map(|node| match node {
+        Node::Aggregate(aggregate) => aggregate.window,
+        _ => None,
+    });
+    spec.least_retention = windows.map(|window| window.retention).max();
+    log.create_topic(&spec)?;
+    Ok(spec.partitions)
+}
+
+/// Creates the topics that only this query uses.
+pub fn internal(log: &dyn Log, deployment: &Deployment, request: &Request) -> Result<(), LogError> {
+    let create = |name, partitions, settings: &[(&'static str, &dyn ToString)]| {
+        let mut config: Vec<_> = settings.iter().map(|(k, v)| (*k, v.to_string())).collect();
+        config.push(("max.message.bytes", (limits::RECORD_BYTES + (1 << 20)).to_string()));
+        log.create_topic(&TopicSpec { name, partitions, config, ..TopicSpec::default() })
+    };
+    // The segment being written is never compacted or purged, so segments are kept small.
+    let compacted = |name, partitions, segment: u32| {
+        let policy = ("cleanup.policy", &"compact" as &dyn ToString);
+        let tombstones = ("delete.retention.ms", &TOMBSTONE_RETENTION as &dyn ToString);
+        create(name, partitions, &[policy, tombstones, ("segment.bytes", &segment)])
+    };
+    let deleted = |name, partitions, retention: i64| {
+        create(
+            name,
+            partitions,
+            &[
+                ("cleanup.policy", &"delete"),
+                ("retention.ms", &retention),
+                ("retention.bytes", &-1),
+                ("segment.bytes", &(64 << 20)),
+            ],
+        )
+    };
+
+    let query = &deployment.query;
+    compacted(query.epoch_topic(), 1, 32 << 20)?;
+    compacted(query.progress_topic(), 1, 4 << 20)?;
+    deleted(query.dead_letter_topic(), 1, request.dead_letter_retention)?;
+    for stage in deployment.plan.stages() {
+        if has_state(&stage) {
+            let partitions = deployment.layout(stage.id).partitions();
+            compacted(deployment.changelog_topic(stage.id), partitions, 64 << 20)?;
+        }
+        if let Some(reader) = stage.reader {
+            deleted(deployment.shuffle_topic(stage.id), deployment.layout(reader).partitions(), -1)?;
+        }
+    }
+    Ok(())
+}
+
+/// A topic that users read or write.
+fn visible(relation: &Relation, partitions: u32) -> TopicSpec {
+    let policy = match (relation.kind, relation.window) {
+        (RelationKind::Stream, _) => "delete",
+        (RelationKind::Table, None) => "compact",
+        (RelationKind::Table, Some(_)) => "compact,delete",
+    };
+    let mut config = vec![
+        ("cleanup.policy", policy.to_owned()),
+        // Records carry event time. From Kafka 4, the default refuses one that is an hour ahead.
+        ("message.timestamp.type", "CreateTime".to_owned()),
+        ("message.timestamp.after.max.ms", i64::MAX.to_string()),
+    ];
+    config.extend(relation.topic.retention_ms.map(|millis| ("retention.ms", millis.to_string())));
+    TopicSpec {
+        name: relation.topic.name.clone(),
+        partitions,
+        replicas: relation.topic.replicas,
+        config,
+        least_retention: None,
+    }
+}

@@ -1,0 +1,104 @@
+//! A worker's local store: an ordered cache of its tasks' changelogs.
+//!
+//! A key is a task's stage and partition, then the key that the engine chose.
+
+use std::ops::{ControlFlow, Range};
+
+use smallvec::SmallVec;
+use weir_engine::{Direction, State, StateError};
+use weir_types::key;
+
+use crate::TaskId;
+
+pub trait Store: State + Send + Sync {
+    /// Applies all of the batch or none. A crash may lose the latest batches, but only whole.
+    fn write(&self, batch: &mut Batch) -> Result<(), StateError>;
+
+    /// Deletes every key from `from` up to `to`.
+    fn clear(&self, from: &[u8], to: &[u8]) -> Result<(), StateError>;
+}
+
+/// Puts and deletes, in one buffer.
+#[derive(Debug, Default)]
+pub struct Batch {
+    bytes: Vec<u8>,
+    entries: Vec<(Range<usize>, Option<Range<usize>>)>,
+}
+
+impl Batch {
+    pub fn push(&mut self, prefix: &[u8], key: &[u8], value: Option<&[u8]>) {
+        let key = self.append(prefix).start..self.append(key).end;
+        let value = value.map(|value| self.append(value));
+        self.entries.push((key, value));
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Range<usize> {
+        self.bytes.extend_from_slice(bytes);
+        self.bytes.len() - bytes.len()..self.bytes.len()
+    }
+
+    /// Orders the entries by key, keeping the order of those with the same key.
+    pub fn sort(&mut self) {
+        let bytes = &self.bytes;
+        self.entries.sort_by(|(a, _), (b, _)| bytes[a.clone()].cmp(&bytes[b.clone()]));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+        let slice = |range: &Range<usize>| &self.bytes[range.clone()];
+        self.entries.iter().map(move |(key, value)| (slice(key), value.as_ref().map(slice)))
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.entries.clear();
+    }
+}
+
+/// One task's part of a store.
+pub(crate) struct TaskState<'a> {
+    store: &'a dyn Store,
+    prefix: [u8; 5],
+}
+
+impl<'a> TaskState<'a> {
+    pub fn new(store: &'a dyn Store, task: TaskId) -> Self {
+        Self { store, prefix: task.prefix() }
+    }
+
+    pub fn clear(&self) -> Result<(), StateError> {
+        self.store.clear(&self.prefix, &self.end())
+    }
+
+    fn key(&self, key: &[u8]) -> SmallVec<[u8; 96]> {
+        let mut whole = SmallVec::from_slice(&self.prefix);
+        whole.extend_from_slice(key);
+        whole
+    }
+
+    fn end(&self) -> Vec<u8> {
+        key::successor(&self.prefix).expect("no stage is numbered 255")
+    }
+}
+
+impl State for TaskState<'_> {
+    fn get(&self, key: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), StateError> {
+        self.store.get(&self.key(key), found)
+    }
+
+    fn scan(
+        &self,
+        from: &[u8],
+        to: Option<&[u8]>,
+        direction: Direction,
+        visit: &mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+    ) -> Result<(), StateError> {
+        let to = to.map_or_else(|| self.end().into(), |to| self.key(to));
+        self.store.scan(&self.key(from), Some(&to), direction, &mut |key, value| {
+            visit(&key[self.prefix.len()..], value)
+        })
+    }
+}

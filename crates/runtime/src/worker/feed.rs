@@ -1,0 +1,212 @@
+//! One input of a task: a partition being read, and what is known of those who write it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use weir_plan::{Input, KeyWindow, RelationKind, Stage};
+use weir_types::{ColumnKind, Offset, Partition, Record, Timestamp};
+
+use super::Host;
+use super::failure::Failure;
+use super::progress::InputProgress;
+use super::senders::{Mark, Senders};
+use super::topics::{Topic, Topics};
+use super::upstream::Report;
+use crate::deploy::moved_keys;
+use crate::deployment::has_state;
+use crate::partitioner::hashed_part;
+use crate::{Incident, IncidentKind, Partitioner, Place, Reader, Tail};
+
+/// Reports that wait for the reader to reach them. Past this many, the newest is replaced.
+const PENDING_REPORTS: usize = 64;
+
+pub struct Feed {
+    pub topic: String,
+    pub topic_id: String,
+    pub partition: Partition,
+    pub kind: RelationKind,
+    pub origin: Origin,
+    pub tail: Tail,
+    pub senders: Senders,
+    /// The event time of the next record, once merging has asked for it.
+    pub next_time: Option<Timestamp>,
+    /// The position in the last commit.
+    pub committed: Option<Offset>,
+    reports: VecDeque<Arc<Report>>,
+    /// The end that the last report spoke of. A record past it shows that a writer has woken.
+    reported_end: Offset,
+    was_caught_up: bool,
+}
+
+pub enum Origin {
+    Source { reads_headers: bool, check: Option<PlacementCheck> },
+    Shuffle,
+}
+
+pub struct PlacementCheck {
+    partitioner: Partitioner,
+    partitions: u32,
+    window: Option<KeyWindow>,
+}
+
+impl Feed {
+    pub fn open(
+        host: &Host,
+        (stage, input): (&Stage<'_>, &Input<'_>),
+        partition: Partition,
+        progress: Option<&InputProgress>,
+        topics: &mut Topics<'_>,
+        reader: &mut dyn Reader,
+    ) -> Result<Self, Failure> {
+        let deployment = &host.deployment;
+        let layout = deployment.layout(stage.id);
+        let (name, origin, senders) = match input {
+            Input::Source(scan) => {
+                let source = &scan.source;
+                let is_header = |kind: &_| matches!(kind, ColumnKind::Headers | ColumnKind::Header(_));
+                let reads_headers = source.schema.columns.iter().any(|it| is_header(&it.kind));
+                let partitions = layout.partitions();
+                let check = (layout.partitioner.filter(|_| partitions > 1)).map(|partitioner| {
+                    PlacementCheck { partitioner, partitions, window: source.window }
+                });
+                let writers = deployment.upstreams.get(&source.topic.name).map_or(0, Vec::len);
+                let origin = Origin::Source { reads_headers, check };
+                (source.topic.name.clone(), origin, Senders::new(writers, &[]))
+            }
+            Input::Shuffle { from, .. } => {
+                let count = deployment.layout(*from).partitions() as usize;
+                let known = progress.map_or(&[][..], |progress| &progress.senders);
+                (deployment.shuffle_topic(*from), Origin::Shuffle, Senders::new(count, known))
+            }
+        };
+        let topic = topics.get(&name)?;
+        if has_state(stage) && topic.partitions() > layout.partitions() {
+            let cause = moved_keys(&name, layout.partitions(), topic.partitions());
+            return Err(Incident::new(IncidentKind::PartitionsAdded, &cause, cause.clone()).into());
+        }
+        let from = resume_at(host, (&name, topic), partition, progress)?;
+        Ok(Self {
+            tail: Tail::open(reader, &name, partition, from)?,
+            topic_id: topic.id.clone(),
+            topic: name,
+            partition,
+            kind: input.kind(),
+            origin,
+            senders,
+            next_time: None,
+            committed: progress.map(|progress| progress.offset),
+            reports: VecDeque::new(),
+            reported_end: Offset(i64::MAX),
+            was_caught_up: false,
+        })
+    }
+
+    pub fn is_shuffle(&self) -> bool {
+        matches!(self.origin, Origin::Shuffle)
+    }
+
+    /// Takes what has arrived.
+    pub fn fill(&mut self) -> Result<(), Failure> {
+        self.tail.fill()?;
+        self.apply_reports();
+        Ok(())
+    }
+
+    pub fn add_report(&mut self, report: Arc<Report>) {
+        self.reports.truncate(PENDING_REPORTS);
+        self.reports.push_back(report);
+    }
+
+    /// Adopts the reports whose rows have all been read.
+    #[inline]
+    pub fn apply_reports(&mut self) {
+        let end = |report: &Report| report.ends[self.partition.0 as usize];
+        while let Some(report) = self.reports.pop_front_if(|it| end(it) <= self.tail.position()) {
+            if self.senders.marks().len() != report.marks.len() {
+                self.senders = Senders::new(report.marks.len(), &[]);
+            }
+            report.marks.iter().enumerate().for_each(|(n, mark)| self.senders.hear(n, *mark));
+            self.reported_end = end(&report);
+        }
+        if self.tail.has_record() && self.tail.position() >= self.reported_end {
+            self.senders.wake_all();
+            self.reported_end = Offset(i64::MAX);
+        }
+    }
+
+    /// Whether there is nothing to read, and its writers have nothing to write.
+    pub fn is_idle(&self) -> bool {
+        self.tail.is_caught_up() && self.senders.are_idle()
+    }
+
+    /// Whether all that there was at the first start has been read.
+    pub fn has_read_backlog(&mut self) -> bool {
+        self.was_caught_up |= self.tail.is_caught_up() && self.senders.have_settled();
+        self.was_caught_up
+    }
+
+    pub fn place(&self) -> Place {
+        Place { topic: self.topic.clone(), partition: self.partition, offset: self.tail.position() }
+    }
+
+    pub fn progress(&self) -> InputProgress {
+        let senders: &[Mark] = if self.is_shuffle() { self.senders.marks() } else { &[] };
+        InputProgress {
+            topic_id: self.topic_id.clone(),
+            offset: self.tail.position(),
+            senders: senders.to_vec(),
+        }
+    }
+
+    /// Refuses a record whose key belongs in another partition.
+    #[inline]
+    pub fn check_placement(&self, record: &Record<'_>) -> Result<(), Incident> {
+        let (Origin::Source { check: Some(check), .. }, Some(key)) = (&self.origin, record.key) else {
+            return Ok(());
+        };
+        let key = hashed_part(key, check.window);
+        if check.partitioner.partition(key, check.partitions) == self.partition {
+            return Ok(());
+        }
+        let place = format!("offset {} of `{}` partition {}", record.offset, self.topic, self.partition);
+        let message = format!(
+            "the record at {place} was placed by {}, but this query's keys are placed by {}, so equal keys may not meet; write with one partitioner, or set `coPartitioning: Repartition`; accepting processes this record where it is",
+            Partitioner::list(&Partitioner::placing(key, self.partition, check.partitions)),
+            check.partitioner,
+        );
+        Err(Incident::new(IncidentKind::MisplacedRecord, place, message))
+    }
+}
+
+/// Where to read from. Input that is gone is an incident, never skipped unasked.
+fn resume_at(
+    host: &Host,
+    (name, topic): (&str, &Topic),
+    partition: Partition,
+    progress: Option<&InputProgress>,
+) -> Result<Offset, Failure> {
+    let (start, end) = (topic.start(partition)?, topic.end(partition)?);
+    let given = host.deployment.starts.get(name).and_then(|it| it.get(partition.0 as usize));
+    let wanted = progress.map(|progress| progress.offset).or(given.copied()).unwrap_or(start);
+    // One name covers every partition, so that one acceptance does.
+    let incident = |kind, message| {
+        let facts = format!("{name} {} {}", topic.id, host.deployment.epoch);
+        let accepted_as = format!("{name} {} {}", topic.id, host.deployment.epoch.0 - 1);
+        let accepted = Incident::new(kind, accepted_as, String::new());
+        accepted.unless_in(&host.deployment.accepted).map_err(|_| Incident::new(kind, facts, message))
+    };
+    if progress.is_some_and(|progress| progress.topic_id != topic.id) || wanted > end {
+        let message = format!(
+            "topic `{name}` has been recreated or cut short since it was read; accepting reads it from its start"
+        );
+        incident(IncidentKind::SourceRecreated, message)?;
+        return Ok(start);
+    }
+    if wanted < start {
+        let message = format!(
+            "offsets {wanted} to {start} of `{name}` partition {partition} expired before they were read; accepting goes on without them"
+        );
+        incident(IncidentKind::InputExpired, message)?;
+    }
+    Ok(wanted.max(start))
+}

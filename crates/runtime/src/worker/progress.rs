@@ -1,0 +1,63 @@
+//! What a task commits about itself, to the query's progress topic. It is a stored format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use weir_engine::Phase;
+use weir_types::Offset;
+
+use super::senders::Mark;
+use crate::latest::Latest;
+use crate::versioned::from_json;
+use crate::{FormatError, TaskId};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    pub version: u8,
+    pub state_version: u32,
+    pub task: TaskId,
+    /// In the order of the stage's inputs.
+    pub inputs: Vec<InputProgress>,
+    pub mark: Mark,
+    #[serde(with = "StoredPhase")]
+    pub phase: Phase,
+    /// The id of the changelog topic that holds the state which these offsets led to.
+    pub changelog: Option<String>,
+    /// For a task that writes the sink, how many do.
+    pub sink_writers: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InputProgress {
+    pub topic_id: String,
+    /// The next to be read.
+    pub offset: Offset,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub senders: Vec<Mark>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Phase", rename_all = "camelCase")]
+enum StoredPhase {
+    Tables,
+    Backlog,
+    Live,
+}
+
+impl Progress {
+    pub fn key(&self) -> String {
+        format!("v{}-{}", self.state_version, self.task)
+    }
+
+    /// Each task's, by state version.
+    pub fn all(topic: &Latest) -> Result<BTreeMap<u32, BTreeMap<TaskId, Self>>, FormatError> {
+        let mut all = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for json in topic.values() {
+            let progress: Self = from_json("a progress record", json)?;
+            all.entry(progress.state_version).or_default().insert(progress.task, progress);
+        }
+        Ok(all)
+    }
+}

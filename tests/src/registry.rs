@@ -1,0 +1,65 @@
+//! A stand-in for Schema Registry, written from its published HTTP API. It checks no compatibility.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Serialize;
+use serde_json::json;
+use tokio::runtime::{Builder, Runtime};
+use weir_formats::{MemoryRegistry, Registry as _, RegistryError, SchemaText};
+
+/// It serves until it is dropped.
+pub struct Registry {
+    pub url: String,
+    pub schemas: Arc<MemoryRegistry>,
+    _server: Runtime,
+}
+
+type Schemas = State<Arc<MemoryRegistry>>;
+
+impl Registry {
+    pub fn start() -> Result<Self> {
+        let schemas = Arc::<MemoryRegistry>::default();
+        let routes = Router::new()
+            .route("/schemas/ids/{id}", get(by_id))
+            .route("/subjects/{subject}/versions", post(register))
+            .route("/subjects/{subject}/versions/{version}", get(version))
+            .with_state(schemas.clone());
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        listener.set_nonblocking(true)?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let server = Builder::new_multi_thread().worker_threads(1).enable_io().build()?;
+        server.spawn(async {
+            axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
+        });
+        Ok(Self { url, schemas, _server: server })
+    }
+}
+
+async fn by_id(schemas: Schemas, Path(id): Path<u32>) -> Response {
+    respond(schemas.by_id(id), 40403)
+}
+
+async fn version(schemas: Schemas, Path((subject, version)): Path<(String, String)>) -> Response {
+    respond(schemas.version(&subject, version.parse().ok()), 40401)
+}
+
+async fn register(schemas: Schemas, subject: Path<String>, schema: Json<SchemaText>) -> Response {
+    respond(schemas.register(&subject, &schema).map(|id| json!({ "id": id })), 40401)
+}
+
+fn respond(result: Result<impl Serialize, RegistryError>, not_found: u32) -> Response {
+    match result {
+        Ok(body) => Json(body).into_response(),
+        Err(error) => {
+            let body = json!({ "error_code": not_found, "message": error.to_string() });
+            (StatusCode::NOT_FOUND, Json(body)).into_response()
+        }
+    }
+}

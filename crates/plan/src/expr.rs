@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 use weir_types::{OwnedValue, SqlType, Value};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Expr {
     #[serde(rename = "type")]
     pub ty: SqlType,
     pub kind: ExprKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ExprKind {
     Literal(OwnedValue),
@@ -68,7 +68,7 @@ pub enum ExprKind {
     Struct(Vec<Expr>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Comparison {
     Equal,
@@ -82,13 +82,75 @@ pub enum Comparison {
 }
 
 /// A call of an aggregate or table function, by its name in `weir-functions`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
     pub function: String,
     pub arguments: Vec<Expr>,
 }
 
+/// Lists an expression's operands, shared or mutable as the expression is.
+macro_rules! children {
+    ($kind:expr, $iter:ident) => {
+        match $kind {
+            ExprKind::Literal(_)
+            | ExprKind::Column(_)
+            | ExprKind::Key(_)
+            | ExprKind::RowTime
+            | ExprKind::WindowStart
+            | ExprKind::WindowEnd
+            | ExprKind::Parameter(_) => vec![],
+            ExprKind::Lambda { body: only, .. }
+            | ExprKind::Field { of: only, .. }
+            | ExprKind::Cast(only)
+            | ExprKind::IsNull(only)
+            | ExprKind::Not(only) => vec![only],
+            ExprKind::Compare { left, right, .. } => vec![left, right],
+            ExprKind::Call { arguments: all, .. }
+            | ExprKind::And(all)
+            | ExprKind::Or(all)
+            | ExprKind::Array(all)
+            | ExprKind::Struct(all) => all.$iter().collect(),
+            ExprKind::In { value, list } => {
+                let mut all: Vec<_> = list.$iter().collect();
+                all.insert(0, value);
+                all
+            }
+            ExprKind::Case { branches, otherwise } => {
+                let mut all: Vec<_> = branches.$iter().flat_map(|(a, b)| [a, b]).collect();
+                all.push(otherwise);
+                all
+            }
+            ExprKind::Map(entries) => entries.$iter().flat_map(|(a, b)| [a, b]).collect(),
+        }
+    };
+}
+
 impl Expr {
+    /// Its operands, from left to right.
+    pub fn children(&self) -> Vec<&Expr> {
+        children!(&self.kind, iter)
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
+        children!(&mut self.kind, iter_mut)
+    }
+
+    /// The columns of the row that it reads, with their types, as often as it reads them.
+    pub fn columns(&self) -> Vec<(usize, &SqlType)> {
+        match self.kind {
+            ExprKind::Column(index) => vec![(index, &self.ty)],
+            _ => self.children().into_iter().flat_map(Expr::columns).collect(),
+        }
+    }
+
+    /// Puts something else in the place of each column of the row.
+    pub fn replace_columns(&mut self, with: &impl Fn(usize) -> ExprKind) {
+        match self.kind {
+            ExprKind::Column(index) => self.kind = with(index),
+            _ => self.children_mut().into_iter().for_each(|child| child.replace_columns(with)),
+        }
+    }
+
     pub fn new(kind: ExprKind, ty: SqlType) -> Self {
         Self { ty, kind }
     }

@@ -3,14 +3,19 @@
 //! A plan is a tree of [`Node`]s with sources at its leaves and the sink at its root. Its JSON is a
 //! stored format, so a change here needs a new [`FORMAT_VERSION`] unless old plans keep their meaning.
 
+mod compare;
+mod explain;
 mod expr;
+mod meaning;
 mod node;
 mod relation;
+mod shallow;
 mod stage;
 
 use serde::{Deserialize, Serialize};
 use weir_types::Schema;
 
+pub use compare::*;
 pub use expr::*;
 pub use node::*;
 pub use relation::*;
@@ -23,6 +28,7 @@ pub const FORMAT_VERSION: u8 = 1;
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     /// Its rows are the sink's value columns, and its key is the sink's key columns.
+    #[serde(with = "shallow")]
     pub root: Node,
     pub sink: Sink,
 }
@@ -37,7 +43,11 @@ pub enum Sink {
     /// `CREATE SOURCE TABLE`: rows are readable by pull queries, and no topic is written.
     Materialize(Relation),
     /// A push query: rows go to the caller as values.
-    Caller { kind: RelationKind, schema: Schema },
+    Caller {
+        kind: RelationKind,
+        #[serde(with = "shallow")]
+        schema: Schema,
+    },
 }
 
 impl Sink {

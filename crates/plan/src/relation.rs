@@ -8,6 +8,7 @@ use weir_types::{Column, Field, Schema};
 pub struct Relation {
     pub name: String,
     pub kind: RelationKind,
+    #[serde(with = "crate::shallow")]
     pub schema: Schema,
     pub topic: Topic,
     pub key_format: Format,

@@ -72,8 +72,10 @@ fn gather<'a>(node: &'a Node, stages: &mut Vec<Stage<'a>>, inputs: &mut Vec<Inpu
 fn repartition(node: &mut Node, keyed: bool, moves: &impl Fn(&Relation) -> bool) {
     let wanted = match &*node {
         Node::Scan(scan) => keyed && moves(&scan.source),
-        // A table's old rows are found where they were read, so its groups are what moves.
-        Node::Rekey { input, purpose: Purpose::Group, .. } => {
+        // A stream moves as late as it can. A table moves at once, to where its old rows are.
+        Node::Rekey { input, purpose: Purpose::Group, .. }
+        | Node::Filter { input, .. }
+        | Node::Project { input, .. } => {
             keyed && input.kind() == RelationKind::Stream && reads_only(input, moves)
         }
         _ => false,

@@ -1,0 +1,293 @@
+//! The syntax tree. Whatever an error can point at has a span.
+
+use weir_plan::{Comparison, Emit, JoinKind, RelationKind};
+use weir_types::{ColumnKind, SqlType};
+
+use crate::effect::{Describe, Show};
+use crate::error::Span;
+
+/// In upper case, unless it was quoted.
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Command {
+    Create(Create),
+    Insert {
+        target: Name,
+        properties: Vec<Property>,
+        select: Box<Select>,
+    },
+    InsertValues {
+        target: Name,
+        columns: Vec<Name>,
+        values: Vec<Expr>,
+    },
+    Drop {
+        kind: RelationKind,
+        name: Name,
+        if_exists: bool,
+        delete_topic: bool,
+    },
+    CreateType {
+        name: Name,
+        ty: Type,
+        if_not_exists: bool,
+    },
+    DropType {
+        name: Name,
+        if_exists: bool,
+    },
+    Select(Box<Select>),
+    /// `SET`, or with no value `UNSET`.
+    Set {
+        name: Name,
+        value: Option<String>,
+    },
+    /// `DEFINE`, or with no value `UNDEFINE`.
+    Define {
+        name: Name,
+        value: Option<String>,
+    },
+    Show(Show),
+    Describe(Describe),
+    DescribeRelation {
+        name: Name,
+        extended: bool,
+    },
+    DescribeFunction(Name),
+    ExplainQuery(Name),
+    Explain {
+        command: Box<Command>,
+        span: Span,
+    },
+    Terminate(Option<Name>),
+    Alter(Name),
+}
+
+#[derive(Debug)]
+pub struct Create {
+    pub kind: RelationKind,
+    pub name: Name,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    /// `CREATE SOURCE`: the topic is only read.
+    pub read_only: bool,
+    pub properties: Vec<Property>,
+    pub body: Body,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    Columns(Vec<ColumnDefinition>),
+    Select(Box<Select>),
+}
+
+#[derive(Debug)]
+pub struct ColumnDefinition {
+    pub name: Name,
+    pub ty: Type,
+    pub kind: ColumnKind,
+    /// Written `PRIMARY KEY`.
+    pub primary: bool,
+}
+
+/// An entry of a WITH clause. Its value is the literal's text.
+#[derive(Debug)]
+pub struct Property {
+    pub name: Name,
+    pub value: String,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Type {
+    pub kind: TypeKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum TypeKind {
+    Scalar(SqlType),
+    /// From `CREATE TYPE`.
+    Named(String),
+    Array(Box<Type>),
+    Map(Box<Type>, Box<Type>),
+    Struct(Vec<(Name, Type)>),
+}
+
+#[derive(Debug)]
+pub struct Select {
+    pub items: Vec<Item>,
+    pub from: Source,
+    pub joins: Vec<Join>,
+    pub window: Option<Window>,
+    pub filter: Option<Expr>,
+    pub group_by: Vec<Expr>,
+    pub partition_by: Vec<Expr>,
+    pub having: Option<Expr>,
+    pub emit: Option<(Emit, Span)>,
+    pub limit: Option<(u64, Span)>,
+    /// From SELECT to the last item.
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Item {
+    /// `*`, or `source.*`.
+    All {
+        source: Option<Name>,
+        span: Span,
+    },
+    /// `value->*`.
+    Fields(Expr),
+    One {
+        value: Expr,
+        alias: Option<Name>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Source {
+    pub name: Name,
+    /// Its name, if it has no other.
+    pub alias: Name,
+}
+
+#[derive(Debug)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub source: Source,
+    pub within: Option<Within>,
+    pub on: Expr,
+    /// The keywords.
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Within {
+    pub before: Duration,
+    pub after: Duration,
+    pub grace: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Window {
+    pub shape: Shape,
+    /// A session's gap, or a time window's size.
+    pub size: Duration,
+    pub retention: Option<Duration>,
+    pub grace: Option<Duration>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Tumbling,
+    Hopping { advance: Duration },
+    Session,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Duration {
+    pub millis: i64,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: Box<ExprKind>,
+    pub span: Span,
+    /// The levels below it. The parser bounds it, so that every walk of a tree may recurse.
+    pub height: usize,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Literal(weir_plan::Expr),
+    Column {
+        source: Option<Name>,
+        name: Name,
+    },
+    /// A function or an operator.
+    Call {
+        name: Name,
+        arguments: Vec<Expr>,
+    },
+    Lambda {
+        parameters: Vec<Name>,
+        body: Expr,
+    },
+    Cast {
+        value: Expr,
+        ty: Type,
+    },
+    Compare {
+        comparison: Comparison,
+        left: Expr,
+        right: Expr,
+    },
+    Between {
+        value: Expr,
+        low: Expr,
+        high: Expr,
+    },
+    In {
+        value: Expr,
+        list: Vec<Expr>,
+    },
+    IsNull(Expr),
+    Not(Expr),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Case {
+        operand: Option<Expr>,
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Option<Expr>,
+    },
+    Field {
+        of: Expr,
+        name: Name,
+    },
+    Array(Vec<Expr>),
+    Map(Vec<(Expr, Expr)>),
+    Struct(Vec<(Name, Expr)>),
+}
+
+impl Select {
+    /// From left to right.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        [&self.from].into_iter().chain(self.joins.iter().map(|join| &join.source))
+    }
+}
+
+impl ExprKind {
+    pub fn children(&self) -> Vec<&Expr> {
+        fn pairs(pairs: &[(Expr, Expr)]) -> impl Iterator<Item = &Expr> {
+            pairs.iter().flat_map(|(first, second)| [first, second])
+        }
+        match self {
+            Self::Literal(_) | Self::Column { .. } => vec![],
+            Self::Lambda { body: only, .. }
+            | Self::Cast { value: only, .. }
+            | Self::Field { of: only, .. }
+            | Self::IsNull(only)
+            | Self::Not(only) => vec![only],
+            Self::Compare { left, right, .. } => vec![left, right],
+            Self::Between { value, low, high } => vec![value, low, high],
+            Self::In { value, list } => [value].into_iter().chain(list).collect(),
+            Self::Call { arguments: all, .. }
+            | Self::And(all)
+            | Self::Or(all)
+            | Self::Array(all) => all.iter().collect(),
+            Self::Case { operand, branches, otherwise } => {
+                operand.iter().chain(pairs(branches)).chain(otherwise).collect()
+            }
+            Self::Map(entries) => pairs(entries).collect(),
+            Self::Struct(fields) => fields.iter().map(|(_, value)| value).collect(),
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Resolves the names in expressions, and gives each expression its type.
+
+mod call;
+pub(crate) mod coerce;
+mod compare;
+pub(crate) mod constant;
+mod construct;
+pub(crate) mod scope;
+pub(crate) mod types;
+
+use weir_plan::{Expr, ExprKind};
+use weir_types::SqlType;
+
+pub(crate) use self::call::{Calls, unknown as unknown_function};
+use self::scope::Scope;
+use self::types::Budget;
+use crate::error::{Result, Span};
+use crate::session::Session;
+use crate::syntax::ast::{self, ExprKind as Syntax, Name};
+use crate::syntax::literal;
+
+/// Where an expression stands, which settles what it may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// An item of SELECT, in a query that has a WINDOW clause or not.
+    Select {
+        windowed: bool,
+    },
+    Having,
+    /// Anywhere that takes neither aggregates nor table functions, by its name for an error.
+    Row(&'static str),
+}
+
+/// Types the expressions of one statement. Their columns are positions in the [`Scope`], followed
+/// by the results of its [`Calls`].
+pub(crate) struct Binder<'a> {
+    session: &'a Session,
+    pub scope: Scope<'a>,
+    pub calls: Calls,
+    place: Place,
+    /// Those of the enclosing lambdas, from the outermost.
+    parameters: Vec<(String, SqlType)>,
+    budget: Budget,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(session: &'a Session, scope: Scope<'a>) -> Self {
+        let (calls, budget) = Default::default();
+        Self { session, scope, calls, place: Place::Having, parameters: Vec::new(), budget }
+    }
+
+    pub fn bind(&mut self, expr: &ast::Expr, place: Place) -> Result<Expr> {
+        self.place = place;
+        self.expr(expr)
+    }
+
+    /// Binds an expression that must be true or false.
+    pub fn predicate(&mut self, expr: &ast::Expr, place: Place) -> Result<Expr> {
+        self.place = place;
+        self.condition(expr)
+    }
+
+    /// Counts an expression that the compiler wrote out against the limit on a statement's size.
+    pub fn charge(&mut self, expr: &Expr, span: Span) -> Result<()> {
+        self.budget.spend(&expr.ty, span)?;
+        expr.children().into_iter().try_for_each(|child| self.charge(child, span))
+    }
+
+    fn expr(&mut self, expr: &ast::Expr) -> Result<Expr> {
+        let bound = self.untallied(expr)?;
+        self.budget.spend(&bound.ty, expr.span).map(|()| bound)
+    }
+
+    fn untallied(&mut self, expr: &ast::Expr) -> Result<Expr> {
+        let span = expr.span;
+        match &*expr.kind {
+            Syntax::Literal(literal) => Ok(literal.clone()),
+            Syntax::Column { source, name } => self.column(source.as_ref(), name),
+            Syntax::Call { name, arguments } => self.call(name, arguments, span),
+            Syntax::Lambda { .. } => Err(span.invalid("this function takes no lambda here")),
+            Syntax::Cast { value, ty } => self.cast(value, ty),
+            Syntax::Compare { comparison, left, right } => self.compare(*comparison, left, right),
+            Syntax::Between { value, low, high } => self.between(value, low, high),
+            Syntax::In { value, list } => self.membership(value, list),
+            Syntax::IsNull(value) => {
+                self.expr(value).map(|it| boolean(ExprKind::IsNull(it.into())))
+            }
+            Syntax::Not(test) => self.condition(test).map(|it| boolean(ExprKind::Not(it.into()))),
+            Syntax::And(tests) => self.logic(tests, ExprKind::And),
+            Syntax::Or(tests) => self.logic(tests, ExprKind::Or),
+            Syntax::Case { operand, branches, otherwise } => {
+                self.case(operand.as_ref(), branches, otherwise.as_ref(), span)
+            }
+            Syntax::Field { of, name } => self.field(of, name),
+            Syntax::Array(elements) => self.array(elements, span),
+            Syntax::Map(entries) => self.map(entries, span),
+            Syntax::Struct(fields) => self.structure(fields),
+        }
+    }
+
+    fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
+        let bound = self.expr(expr)?;
+        match &bound.ty {
+            SqlType::Boolean | SqlType::Null => {
+                coerce::convert(bound, &SqlType::Boolean, expr.span)
+            }
+            other => Err(expr
+                .span
+                .invalid(format!("a condition must be BOOLEAN, and this is {other}"))
+                .fix("compare it with something")),
+        }
+    }
+
+    fn logic(&mut self, tests: &[ast::Expr], kind: fn(Vec<Expr>) -> ExprKind) -> Result<Expr> {
+        let mut bound = Vec::new();
+        for test in tests {
+            bound.push(self.condition(test)?);
+        }
+        Ok(boolean(kind(bound)))
+    }
+
+    fn column(&mut self, source: Option<&Name>, name: &Name) -> Result<Expr> {
+        let parameter = self.parameters.iter().rposition(|(known, _)| *known == name.text);
+        if let (None, Some(index)) = (source, parameter) {
+            return Ok(Expr::new(ExprKind::Parameter(index), self.parameters[index].1.clone()));
+        }
+        let bound = match name.text.as_str() {
+            scope::WINDOW_START => ExprKind::WindowStart,
+            scope::WINDOW_END => ExprKind::WindowEnd,
+            _ => return self.scope.resolve(source, name),
+        };
+        if self.place != (Place::Select { windowed: true }) {
+            return self.scope.resolve(source, name).map_err(|error| match self.scope.has(name) {
+                true => error,
+                false => error.fix(
+                    "a window's bounds are columns of a windowed source, and of the SELECT list \
+                     of a windowed aggregation, outside its aggregates",
+                ),
+            });
+        }
+        match source {
+            Some(source) => self.scope.source(source).map(|_| ())?,
+            None if self.scope.is_join() => {
+                let first = &self.scope.sources[0].alias;
+                return Err(name
+                    .span
+                    .invalid(format!("in a join, {} needs the name of a source", name.text))
+                    .fix(format!("write {first}.{}", name.text)));
+            }
+            None => {}
+        }
+        Ok(Expr::new(bound, SqlType::BigInt))
+    }
+
+    fn cast(&mut self, value: &ast::Expr, ty: &ast::Type) -> Result<Expr> {
+        let (value, span) = (self.expr(value)?, value.span.to(ty.span));
+        let ty = types::resolve(ty, self.session.types(), &mut self.budget)?;
+        if value.ty == SqlType::Null {
+            return Ok(literal::null(ty));
+        }
+        if !weir_functions::can_cast(&value.ty, &ty) {
+            return Err(span.invalid(format!("{} cannot be cast to {ty}", value.ty)));
+        }
+        Ok(Expr::new(ExprKind::Cast(value.into()), ty))
+    }
+
+    fn field(&mut self, of: &ast::Expr, name: &Name) -> Result<Expr> {
+        let (of, span) = (self.expr(of)?, of.span);
+        let fields = fields(&of, span)?;
+        let Some(index) = fields.iter().position(|field| field.name == name.text) else {
+            return Err(name
+                .span
+                .invalid(format!("no field `{}` in {}", name.text, of.ty))
+                .suggest(&name.text, fields.iter().map(|field| &field.name)));
+        };
+        let ty = fields[index].ty.clone();
+        Ok(Expr::new(ExprKind::Field { of: of.into(), index }, ty))
+    }
+}
+
+/// The fields of the operand of `->`.
+pub(crate) fn fields(of: &Expr, span: Span) -> Result<&[weir_types::Field]> {
+    match &of.ty {
+        SqlType::Struct(fields) => Ok(fields),
+        other => Err(span
+            .invalid(format!("only a STRUCT has fields, and this is {other}"))
+            .fix("read an ARRAY or MAP with […], and JSON text with EXTRACTJSONFIELD")),
+    }
+}
+
+pub(crate) fn boolean(kind: ExprKind) -> Expr {
+    Expr::new(kind, SqlType::Boolean)
+}

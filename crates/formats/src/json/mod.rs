@@ -1,0 +1,17 @@
+//! The JSON and JSON_SR formats.
+
+mod generate;
+mod names;
+mod read;
+mod scan;
+mod schema;
+mod text;
+mod write;
+
+pub use generate::generate;
+pub use read::{Reader, read_json};
+pub use schema::Shape;
+pub use write::{Writer, write_json};
+
+/// A schema's `oneOf` is a STRUCT with a field for each choice: this, then its position.
+const UNION_FIELD: &str = "connect_union_field_";

@@ -1,0 +1,183 @@
+//! Aggregates in tumbling and hopping windows.
+
+use std::rc::Rc;
+
+use weir_plan::{Emit, Windowing};
+use weir_types::{Timestamp, key, limits};
+
+use super::{Calls, Share};
+use crate::columns::Columns;
+use crate::flow::{Change, Next, Operator, Outcome, Side};
+use crate::state::{Clock, Numbers, Opener, Part, Sweep};
+use crate::table::{Release, Results, Segments, Shape};
+use crate::{BuildError, DeadLetter};
+
+/// About how many segments the retained windows are spread over.
+const SEGMENTS: i64 = 64;
+
+/// Windows numbered from 0, which starts in 1970.
+#[derive(Clone, Copy)]
+pub(crate) struct Hops {
+    pub size: i64,
+    pub advance: i64,
+    grace: i64,
+}
+
+impl Hops {
+    pub fn new(size: i64, advance: i64, grace: i64) -> Result<Self, BuildError> {
+        if !(1..=size).contains(&advance) || size / advance > limits::WINDOWS_PER_RECORD {
+            return Err(BuildError::plan("a record must fall in 1 to 10,000 hopping windows"));
+        }
+        Ok(Self { size, advance, grace })
+    }
+
+    /// The last window that starts at or before `time`.
+    #[inline]
+    fn last_started(&self, time: Timestamp) -> i64 {
+        time.0.div_euclid(self.advance)
+    }
+
+    /// The first window that ends after `time`.
+    #[inline]
+    fn first_unended(&self, time: Timestamp) -> i64 {
+        (self.last_started(time.minus(self.size)) + 1).max(0)
+    }
+
+    /// The first window that still takes rows at a stream time.
+    #[inline]
+    fn first_open(&self, stream_time: Timestamp) -> i64 {
+        self.first_unended(stream_time.minus(self.grace))
+    }
+
+    /// Whether one of the windows of `time` has closed.
+    #[inline]
+    pub fn is_late(&self, time: Timestamp, stream_time: Timestamp) -> bool {
+        time < stream_time.minus(self.grace)
+            && self.first_unended(time) < self.first_open(stream_time)
+    }
+
+    pub fn segments(&self, window: &Windowing, columns: usize) -> Segments {
+        let Self { size, advance, grace } = *self;
+        let retention = window.retention.max(size.saturating_add(grace));
+        let width = match window.emit {
+            // Closed windows go out in order of start, then key.
+            Emit::Final => 1,
+            Emit::Changes => (retention / advance / SEGMENTS).max(1),
+        };
+        Segments { columns, size, advance, width, retention }
+    }
+}
+
+/// What all tasks share.
+pub(crate) struct WindowRules {
+    pub shape: Rc<Shape<Calls>>,
+    pub hops: Hops,
+    pub segments: Segments,
+    pub input: Columns,
+    pub output: Columns,
+}
+
+pub(crate) struct TimeWindows {
+    rules: Rc<WindowRules>,
+    results: Results<Calls>,
+    clock: Clock,
+    /// Under EMIT FINAL, releases windows. Its position is saved, as they may be retained for long.
+    closing: Sweep,
+    closed: Numbers<1>,
+    expiry: Sweep,
+    key: Vec<u8>,
+    stored_key: Vec<u8>,
+}
+
+impl TimeWindows {
+    pub fn open(rules: Rc<WindowRules>, opener: &mut Opener<'_>) -> Outcome<Self> {
+        let results = Results::open(rules.shape.clone(), opener)?;
+        let clock = Clock::open(opener)?;
+        let closed = Numbers::open(opener)?;
+        let closing = Sweep::new(closed.get()[0], opener.ledger);
+        let expiry = Sweep::new(0, opener.ledger);
+        let (key, stored_key) = Default::default();
+        Ok(Self { rules, results, clock, closing, closed, expiry, key, stored_key })
+    }
+
+    fn sweep(&mut self, next: &mut Next<'_, '_>) -> Outcome {
+        let WindowRules { shape, hops, segments, .. } = &*self.rules;
+        let (time, state) = (self.clock.time(), next.cx.state);
+        if shape.release == Release::Final {
+            let closed = hops.first_open(time) - 1;
+            while let Some(id) = self.closing.next(&mut self.results.store, closed, state)? {
+                self.results.release(id, next)?;
+                self.closed.set([self.closing.position()]);
+            }
+        }
+        let first_retained = hops.last_started(time.minus(segments.retention)).saturating_add(1);
+        let expired = first_retained.max(0) / segments.width - 1;
+        while let Some(id) = self.expiry.next(&mut self.results.store, expired, state)? {
+            self.results.retire(id, next)?;
+        }
+        Ok(())
+    }
+}
+
+impl WindowRules {
+    #[cold]
+    fn reject(
+        &self,
+        change: &Change<'_>,
+        share: &Share<'_>,
+        [missed, all]: [i64; 2],
+        next: &mut Next<'_, '_>,
+    ) {
+        let (columns, row, what) = match share {
+            Share::Arguments(_) => (&self.input, change.row, "the record"),
+            Share::Totals(totals) => {
+                let row = self.shape.content.results(totals, change.arena, next.failures);
+                (&self.output, Some(row), "this total of several records")
+            }
+        };
+        let detail = format!("{what} came after the grace period of {missed} of its {all} windows");
+        columns.reject(&Change { row, ..*change }, DeadLetter::Late, &detail, next.cx.output);
+    }
+}
+
+impl Operator for TimeWindows {
+    fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
+        let WindowRules { shape, hops, segments, .. } = &*self.rules;
+        self.clock.observe(change.time, next.cx.frontier);
+        let share = shape.content.share(change, next.failures)?;
+        let (mut first, last) = (hops.first_unended(change.time), hops.last_started(change.time));
+        if hops.is_late(change.time, self.clock.time()) {
+            let open = hops.first_open(self.clock.time()).min(last + 1);
+            self.rules.reject(change, &share, [open - first, last + 1 - first], next);
+            first = open;
+        }
+        self.key.clear();
+        key::write(change.key, &mut self.key);
+        for number in first..=last {
+            segments.write(&self.key, number, &mut self.stored_key);
+            let id = self.results.store.place(&self.stored_key, next.cx.state)?;
+            if self.results.store.value(id).is_none() {
+                self.closing.expect(number);
+                self.expiry.expect(number / segments.width);
+            }
+            self.results.add(id, change, &share, next)?;
+        }
+        self.sweep(next)
+    }
+
+    fn advance(&mut self, idle: Option<Timestamp>, next: &mut Next<'_, '_>) -> Outcome {
+        let hops = self.rules.hops;
+        self.clock.advance(idle, next.cx.frontier, |latest| {
+            Timestamp(hops.last_started(latest) * hops.advance).plus(hops.size).plus(hops.grace)
+        });
+        self.sweep(next)
+    }
+
+    fn flush(&mut self, next: &mut Next<'_, '_>) -> Outcome {
+        self.results.flush(next)
+    }
+
+    fn parts(&mut self) -> Vec<&mut dyn Part> {
+        vec![&mut self.results.store, &mut self.clock, &mut self.closed]
+    }
+}

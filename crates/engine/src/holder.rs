@@ -1,0 +1,115 @@
+//! Compiles the nodes whose state is a table of results: aggregates, table joins, and kept rows.
+
+use std::rc::Rc;
+
+use weir_plan::{Aggregate, Emit, Join, Node, RelationKind, Step, WindowShape};
+
+use crate::BuildError;
+use crate::aggregate::{Calls, Groups, Hops, SessionRules, Sessions, TimeWindows, WindowRules};
+use crate::build::{Recipe, sides};
+use crate::columns::Columns;
+use crate::join::{Answers, Settle, Tables};
+use crate::state::Rows;
+use crate::stateless::View;
+use crate::table::{Keep, KeyLayout, Layout, Readable, Release, Shape};
+
+/// A node that holds its results, with the filters and projections above it.
+pub(crate) struct Holder {
+    pub recipe: Recipe,
+    pub rows: Rc<dyn Readable>,
+}
+
+impl Holder {
+    /// Whether `node` is one, perhaps below filters and projections.
+    pub fn ends_at(node: &Node) -> bool {
+        match node {
+            Node::Filter { input, .. } | Node::Project { input, .. } => Self::ends_at(input),
+            Node::Aggregate(_) => true,
+            Node::Join(join) => join.left.kind() == RelationKind::Table,
+            Node::ForeignKeyJoin(join) => join.step == Step::Settle,
+            _ => false,
+        }
+    }
+
+    /// For a node that [`Self::ends_at`] accepts, and the view above it.
+    pub fn new(node: &Node, view: View, coalesce: bool) -> Result<Self, BuildError> {
+        let keys = KeyLayout::of(&Columns::of(node)?);
+        let (layout, release) = (Layout::Plain(keys), Release::new(Emit::Changes, coalesce));
+        Ok(match node {
+            Node::Aggregate(aggregate) => return Self::aggregate(node, aggregate, view, coalesce),
+            Node::Join(join) => {
+                let Join { left, right, kind, .. } = &**join;
+                let content = sides(left, right, *kind)?;
+                let shape = Rc::new(Shape { content, layout, view, release });
+                let rows = shape.clone();
+                let recipe = Recipe::stateful(move |at| Tables::open(shape.clone(), keys, at));
+                Self { recipe, rows }
+            }
+            _ => {
+                let shape = Rc::new(Shape { content: Answers, layout, view, release });
+                let rows = shape.clone();
+                let recipe = Recipe::stateful(move |at| Settle::open(shape.clone(), keys, at));
+                Self { recipe, rows }
+            }
+        })
+    }
+
+    /// Stores the rows of a node that is not a holder itself.
+    pub fn keeping(node: &Node, coalesce: bool) -> Result<Self, BuildError> {
+        let keys = KeyLayout::of(&Columns::of(node)?);
+        let (layout, release) = (Layout::Plain(keys), Release::new(Emit::Changes, coalesce));
+        let shape = Rc::new(Shape { content: Rows, layout, view: View::default(), release });
+        let (rows, filtered) = (shape.clone(), is_filtered(node));
+        let recipe = Recipe::stateful(move |at| Keep::open(shape.clone(), keys, filtered, at));
+        Ok(Self { recipe, rows })
+    }
+
+    fn aggregate(
+        node: &Node,
+        aggregate: &Aggregate,
+        view: View,
+        coalesce: bool,
+    ) -> Result<Self, BuildError> {
+        let (input, output) = (Columns::of(&aggregate.input)?, Columns::of(node)?);
+        let content = Calls::new(&aggregate.calls)?;
+        let emit = aggregate.window.map_or(Emit::Changes, |window| window.emit);
+        let release = Release::new(emit, coalesce);
+        let shape = |layout| Rc::new(Shape { content, layout, view, release });
+        let retracts = aggregate.input.kind() == RelationKind::Table;
+        let Some(window) = aggregate.window else {
+            let shape = shape(Layout::Plain(KeyLayout::of(&output)));
+            let rows = shape.clone();
+            let recipe = Recipe::stateful(move |at| Groups::open(shape.clone(), retracts, at));
+            return Ok(Self { recipe, rows });
+        };
+        if retracts {
+            return Err(BuildError::plan("it aggregates a table in windows"));
+        }
+        let columns = output.key.len();
+        Ok(match window.shape {
+            WindowShape::Time { size, advance } => {
+                let hops = Hops::new(size, advance, window.grace)?;
+                let segments = hops.segments(&window, columns);
+                let shape = shape(Layout::Windows(segments));
+                let rows = shape.clone();
+                let rules = Rc::new(WindowRules { shape, hops, segments, input, output });
+                let recipe = Recipe::stateful(move |at| TimeWindows::open(rules.clone(), at));
+                Self { recipe, rows }
+            }
+            WindowShape::Session { gap } => {
+                let open_for = gap.saturating_add(window.grace);
+                let retention = window.retention.max(open_for);
+                let shape = shape(Layout::Sessions { columns, retention });
+                let rows = shape.clone();
+                let rules = Rc::new(SessionRules { shape, gap, open_for, retention, input });
+                Self { recipe: Recipe::stateful(move |at| Sessions::open(rules.clone(), at)), rows }
+            }
+        })
+    }
+}
+
+/// Whether `node` can give a deletion for a row that it never gave, because a filter dropped it.
+pub(crate) fn is_filtered(node: &Node) -> bool {
+    !Holder::ends_at(node)
+        && (matches!(node, Node::Filter { .. }) || node.inputs().into_iter().any(is_filtered))
+}

@@ -1,0 +1,133 @@
+//! The operators that keep nothing: filters, projections, new keys and table functions.
+
+use std::rc::Rc;
+
+use weir_plan::{Node, Purpose, RelationKind};
+use weir_types::Value;
+
+use crate::BuildError;
+use crate::expression::{Expression, Failures, Scope, compile_all};
+use crate::flow::{Change, Next, Operator, Outcome, Row, Side};
+
+enum Step {
+    Filter(Expression),
+    Project(Box<[Expression]>),
+}
+
+/// A run of filters and projections, which may be empty.
+#[derive(Default)]
+pub(crate) struct View {
+    steps: Vec<Step>,
+    filters: bool,
+}
+
+impl View {
+    /// The view that ends at `node`, and the node below it.
+    pub fn ending_at(node: &Node) -> Result<(Self, &Node), BuildError> {
+        let (input, step) = match node {
+            Node::Filter { input, predicate } => {
+                (input, Step::Filter(Expression::compile(predicate)?))
+            }
+            Node::Project { input, columns } => (input, Step::Project(compile_all(columns)?)),
+            _ => return Ok((Self::default(), node)),
+        };
+        let (mut view, below) = Self::ending_at(input)?;
+        view.filters |= matches!(step, Step::Filter(_));
+        view.steps.push(step);
+        Ok((view, below))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn filters(&self) -> bool {
+        self.filters
+    }
+
+    /// The change's row as the view shows it, if it has one that passes.
+    #[inline]
+    pub fn apply<'a>(&'a self, change: &Change<'a>, failures: &Failures) -> Option<Row<'a>> {
+        self.steps.iter().try_fold(change.row?, |row, step| {
+            let scope = Scope::new(change, failures).with_row(row);
+            match step {
+                Step::Filter(predicate) => predicate.passes(&scope).then_some(row),
+                Step::Project(columns) => Some(scope.values(columns)),
+            }
+        })
+    }
+}
+
+/// A view on its own. In a table, a row that does not pass becomes a deletion: the operator that
+/// stores the rows knows whether there was one to delete.
+#[derive(Clone)]
+pub(crate) struct Select(pub Rc<View>, pub RelationKind);
+
+impl Operator for Select {
+    fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
+        let Self(view, kind) = self;
+        match view.apply(change, next.failures) {
+            None if view.filters && *kind == RelationKind::Stream => Ok(()),
+            row => next.push(&Change { row, ..*change }),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Rekey(pub Rc<[Expression]>, pub Purpose);
+
+impl Operator for Rekey {
+    fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
+        let Self(key, purpose) = self;
+        let scope = next.scope(change);
+        match purpose {
+            Purpose::Partition => next.push(&Change { key: scope.values(key), ..*change }),
+            Purpose::Group => match group_key(key, change, next.failures) {
+                Some(key) => next.push(&Change { key, window: None, ..*change }),
+                None => Ok(()),
+            },
+        }
+    }
+}
+
+/// The group that a change's row is in. A NULL in its key puts it in none.
+#[inline]
+pub(crate) fn group_key<'a>(
+    key: &'a [Expression],
+    change: &Change<'a>,
+    failures: &Failures,
+) -> Option<Row<'a>> {
+    change.row?;
+    Some(Scope::new(change, failures).values(key)).filter(|key| !key.iter().any(Value::is_null))
+}
+
+#[derive(Clone)]
+pub(crate) struct Explode(pub Rc<[Expression]>);
+
+impl Operator for Explode {
+    fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
+        let Some(row) = change.row else { return Ok(()) };
+        let lists = next.scope(change).values(&self.0);
+        let count = lists.iter().map(|list| elements(list).len()).max().unwrap_or(0);
+        // Each result has the arena to itself, so a long list takes no more memory than one row.
+        let mut arena = weir_types::Arena::new();
+        for index in 0..count {
+            let appended = |at: usize| match at.checked_sub(row.len()) {
+                None => row[at],
+                Some(list) => elements(&lists[list]).get(index).copied().unwrap_or_default(),
+            };
+            let own = if count > SHORT_LIST { &arena } else { change.arena };
+            let row = own.alloc_slice_fill_with(row.len() + lists.len(), appended);
+            next.push(&Change { row: Some(row), arena: own, ..*change })?;
+            arena.reset();
+        }
+        Ok(())
+    }
+}
+
+/// A list that is not worth allocating an arena for.
+const SHORT_LIST: usize = 64;
+
+fn elements<'a>(list: &Value<'a>) -> Row<'a> {
+    if let Value::Array(elements) = list { elements } else { &[] }
+}

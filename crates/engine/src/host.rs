@@ -5,6 +5,9 @@ use std::ops::ControlFlow;
 use weir_types::pack::Corrupt;
 use weir_types::{Record, Timestamp, Value, Window};
 
+/// Takes a key and its value.
+pub type Visitor<'a> = dyn FnMut(&[u8], &[u8]) -> ControlFlow<()> + 'a;
+
 /// One task's committed state, ordered by key.
 pub trait State {
     /// Calls `found` with the value, if the key has one.
@@ -16,7 +19,7 @@ pub trait State {
         from: &[u8],
         to: Option<&[u8]>,
         direction: Direction,
-        visit: &mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+        visit: &mut Visitor<'_>,
     ) -> Result<(), StateError>;
 }
 

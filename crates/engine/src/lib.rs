@@ -28,7 +28,7 @@ use weir_plan::{Plan, StageId};
 use weir_types::Partition;
 
 pub use expression::Evaluator;
-pub use host::{Context, DeadLetter, Direction, Halt, Output, Phase, State, StateError};
+pub use host::{Context, DeadLetter, Direction, Halt, Output, Phase, State, StateError, Visitor};
 pub use table::{Table, TableRow};
 pub use task::Task;
 

@@ -207,8 +207,9 @@ impl Source {
             }
             if self.key_width > 0 {
                 let values = arena.alloc_slice_fill_copy(self.key_width, Value::Null);
-                self.key.decode(bytes, values, arena).map_err(refuse)?;
-                key = values;
+                if self.key.decode(bytes, values, arena).map_err(refuse)? {
+                    key = values;
+                }
             }
         }
         if self.is_table && key.first().is_none_or(|first| self.bare_key && first.is_null()) {
@@ -226,10 +227,8 @@ impl Source {
     ) -> Result<Option<&'a mut [Value<'a>]>, Refusal> {
         let Some(bytes) = record.value else { return Ok(None) };
         let row = arena.alloc_slice_fill_copy(self.decoded_width, Value::Null);
-        decoder
-            .decode(bytes, row, arena)
-            .map_err(|error| Refusal::undecoded(Part::Value, error))?;
-        Ok(Some(row))
+        let present = decoder.decode(bytes, row, arena);
+        Ok(present.map_err(|error| Refusal::undecoded(Part::Value, error))?.then_some(row))
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use crate::build::{Blueprint, Inlet, Recipe};
 use crate::expression::Failures;
 use crate::flow::{Next, Operator, Outcome, Port, Side, Wired};
 use crate::source::Refusal;
-use crate::state::{Ledger, Opener};
+use crate::state::{self, Ledger, Opener};
 use crate::{Context, Halt, State, StateError, shuffle};
 
 /// How many entries may be closed or expired for a record, and for a commit. Each stays in memory
@@ -133,19 +133,17 @@ impl Task {
             operator.advance(None, next)?;
             operator.flush(next)
         })?;
-        for wired in &mut self.operators {
-            wired.operator.parts().into_iter().for_each(|part| part.save(cx.output));
-        }
+        self.each_part(|part| part.save(cx.output));
         self.ledger.dirty.set(false);
         Ok(())
     }
 
     /// Says that [`State`] now has all that was flushed, and evicts down to `cache_bytes`.
     pub fn committed(&mut self, cache_bytes: usize) {
-        // What was deleted goes first, as that may free enough.
-        self.keep_share(1.0);
+        self.each_part(|part| part.committed());
         if self.memory() > cache_bytes {
-            self.keep_share(cache_bytes as f64 / self.memory() as f64);
+            let share = cache_bytes as f64 / self.memory() as f64;
+            self.each_part(|part| part.shrink(share));
         }
     }
 
@@ -161,9 +159,9 @@ impl Task {
         self.ledger.dirty.get() || self.ledger.unfinished.get()
     }
 
-    fn keep_share(&mut self, share: f64) {
+    fn each_part(&mut self, mut call: impl FnMut(&mut dyn state::Part)) {
         for wired in &mut self.operators {
-            wired.operator.parts().into_iter().for_each(|part| part.committed(share));
+            wired.operator.parts().into_iter().for_each(&mut call);
         }
     }
 

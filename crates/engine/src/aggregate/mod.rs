@@ -77,6 +77,14 @@ impl Calls {
         }
     }
 
+    /// Adds a row whose `serial` number says when it came, for totals that will be merged.
+    fn add_at(&self, totals: &mut Totals, change: &Change<'_>, serial: i64, failures: &Failures) {
+        let arguments = Scope::new(change, failures).values(&self.arguments);
+        self.each(totals, arguments, failures, |function, total, own| {
+            function.add_at(total, own, serial)
+        });
+    }
+
     fn merge(&self, totals: &mut Totals, later: &Totals, failures: &Failures) {
         for (((function, _), total), later) in self.functions.iter().zip(totals).zip(later) {
             failures.absorb(function.merge(total, later));

@@ -13,8 +13,8 @@ use crate::DeadLetter;
 use crate::columns::Columns;
 use crate::flow::{Change, Next, Operator, Outcome, Side};
 use crate::state::{
-    Clock, Id, Opener, Order, Packed, Part, Rows, Stamped, StampedRows, Store, Sweep, read_ordered,
-    write_ordered,
+    Clock, Id, Numbers, Opener, Order, Packed, Part, Rows, Stamped, StampedRows, Store, Sweep,
+    read_ordered, write_ordered,
 };
 use crate::table::{Entry, Release, Results, Shape};
 
@@ -42,6 +42,7 @@ pub(crate) struct Sessions {
     /// has grown meanwhile gets a new timer then, so extending one writes no timer.
     timers: Store<Rows>,
     sweep: Sweep,
+    serials: Numbers<1>,
     /// The start of each key's newest session, which spares a row in order a range scan.
     newest: Store<StampedRows>,
     key: Vec<u8>,
@@ -55,6 +56,7 @@ impl Sessions {
             clock: Clock::open(opener)?,
             timers: Store::open(Rc::new(Rows), Order::Time, opener)?,
             sweep: Sweep::new(0, opener.ledger),
+            serials: Numbers::open(opener)?,
             newest: Store::transient(Rc::new(StampedRows), opener.ledger),
             rules,
             key: Vec::new(),
@@ -235,7 +237,7 @@ impl Operator for Sessions {
         let is_new = self.results.store.value(id).is_none();
         let (calls, failures) = (&self.rules.shape.content, next.failures);
         let mut totals = totals.unwrap_or_else(|| calls.start());
-        calls.add(&mut totals, &calls.share(change, failures)?, failures);
+        calls.add_at(&mut totals, change, self.serials.count(), failures);
         let edit = |_: &Calls, entry: &mut Entry<Totals>| {
             (entry.content, entry.time) = (totals, merged.end);
         };
@@ -261,6 +263,7 @@ impl Operator for Sessions {
     }
 
     fn parts(&mut self) -> Vec<&mut dyn Part> {
-        vec![&mut self.results.store, &mut self.clock, &mut self.timers, &mut self.newest]
+        let Self { results, clock, timers, serials, newest, .. } = self;
+        vec![&mut results.store, clock, timers, serials, newest]
     }
 }

@@ -47,8 +47,10 @@ impl Expression {
             ExprKind::WindowEnd => Self::WindowEnd,
             ExprKind::Parameter(index) => Self::Parameter(*index),
             ExprKind::Call { function, arguments } => {
+                let catches = is_named(function);
                 let function = weir_functions::scalar(function, &describe(arguments))?;
-                let arguments = compile_all(arguments)?;
+                let arguments = arguments.iter().map(|each| Self::argument(each, catches));
+                let arguments: Box<[_]> = arguments.collect::<Result<_, _>>()?;
                 if arguments.iter().any(|argument| matches!(argument, Self::Lambda(_))) {
                     Self::Apply(function, arguments)
                 } else {
@@ -73,6 +75,15 @@ impl Expression {
             ExprKind::Map(entries) => Self::Map(pairs(entries)?),
             ExprKind::Struct(fields) => Self::Struct(compile_all(fields)?),
         })
+    }
+
+    /// A function that fails as the argument of another gives it NULL. Operators pass failures on.
+    fn argument(expr: &Expr, catches: bool) -> Result<Self, BuildError> {
+        let expression = Self::compile(expr)?;
+        let is_function =
+            matches!(&expr.kind, ExprKind::Call { function, .. } if is_named(function));
+        let is_caught = catches && is_function && !expression.is_constant();
+        Ok(if is_caught { Self::Caught(Box::new(expression)) } else { expression })
     }
 
     fn literal(value: Value<'_>) -> Self {
@@ -107,6 +118,10 @@ impl Expression {
             _ => false,
         }
     }
+}
+
+fn is_named(function: &str) -> bool {
+    function.starts_with(char::is_alphabetic) && !matches!(function, "NEGATE" | "LIKE")
 }
 
 pub(crate) fn compile_all(all: &[Expr]) -> Result<Box<[Expression]>, BuildError> {

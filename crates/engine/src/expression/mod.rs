@@ -15,8 +15,6 @@ pub(crate) use compile::{compile_all, describe};
 use crate::flow::{Change, Row};
 use crate::{BuildError, Output};
 
-/// A row that is NULL or deleted has no columns. That fails an expression, and is nobody's fault.
-const NO_ROW: EvalError = EvalError("the row is absent");
 const NULL_CONDITION: EvalError =
     EvalError("a condition is NULL; give it a value with COALESCE, or compare it with TRUE");
 
@@ -36,7 +34,7 @@ impl Failures {
 
     #[cold]
     fn note(&self, error: EvalError) {
-        if error != NO_ROW {
+        if error != EvalError::NULL_OPERAND {
             self.0.borrow_mut().push(error);
         }
     }
@@ -94,6 +92,8 @@ pub(crate) enum Expression {
     /// A call with a lambda among its arguments.
     Apply(Box<dyn Scalar>, Box<[Expression]>),
     Lambda(Box<Expression>),
+    /// Gives NULL if it fails, and lets the expression around it go on.
+    Caught(Box<Expression>),
     Cast(Box<dyn Scalar>, Box<Expression>),
     Compare(Comparison, Box<[Expression; 2]>),
     In(Box<Expression>, Box<[Expression]>),
@@ -125,7 +125,8 @@ impl Expression {
     #[inline(always)]
     fn eval<'a>(&'a self, scope: &Scope<'a, '_>) -> Result<Value<'a>, EvalError> {
         match self {
-            Self::Column(index) => scope.row.get(*index).copied().ok_or(NO_ROW),
+            // A row that is NULL or deleted has no columns.
+            Self::Column(index) => scope.row.get(*index).copied().ok_or(EvalError::NULL_OPERAND),
             Self::Plain(value) => Ok(*value),
             Self::Text(text) => Ok(Value::String(text)),
             _ => self.compute(scope),
@@ -149,6 +150,7 @@ impl Expression {
             }
             Self::Apply(function, arguments) => apply(&**function, arguments, scope)?,
             Self::Lambda(_) => Value::Null,
+            Self::Caught(inner) => inner.value(scope),
             Self::Cast(cast, value) => {
                 let context = weir_functions::Context::new(arena);
                 scope.failures.absorb(cast.call(&[value.value(scope)], &context))

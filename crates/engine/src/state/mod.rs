@@ -28,8 +28,11 @@ pub(crate) trait Part {
     /// Writes what has changed since the last time.
     fn save(&mut self, output: &mut dyn Output);
 
-    /// What was saved is now in [`State`]. Keeps at most this share of its memory.
-    fn committed(&mut self, _share: f64) {}
+    /// What was saved is now in [`State`].
+    fn committed(&mut self) {}
+
+    /// Evicts until it has at most this share of its memory.
+    fn shrink(&mut self, _share: f64) {}
 }
 
 /// Running totals over all the parts of a task.

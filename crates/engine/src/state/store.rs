@@ -14,6 +14,9 @@ use super::{Codec, Ledger, Opener, Part};
 use crate::flow::Outcome;
 use crate::{Direction, Output, State};
 
+/// Too few free slots to be worth giving back.
+const SPARE_SLOTS: usize = 256;
+
 pub(super) type Key = SmallVec<[u8; 32]>;
 
 /// A key's place in the cache. It holds until the next commit.
@@ -256,6 +259,21 @@ impl<C: Codec> Store<C> {
         true
     }
 
+    /// Gives back the memory of free slots. It renumbers the others.
+    fn compact(&mut self) {
+        self.slots.retain(|slot| slot.size > 0);
+        self.slots.shrink_to_fit();
+        (self.free, self.dirty, self.buried) = Default::default();
+        self.index = HashTable::with_capacity(self.slots.len());
+        let hash = |id: &Id| self.hasher.hash_one(&*self.slots[id.0 as usize].key);
+        for (id, slot) in (0..).map(Id).zip(&self.slots) {
+            self.index.insert_unique(hash(&id), id, hash);
+            if let Some(place) = self.sorted.get_mut(&*slot.key) {
+                *place = id;
+            }
+        }
+    }
+
     fn shrink_to(&mut self, bytes: usize) {
         while self.order == Order::Time && self.bytes > bytes {
             let coldest = self.sorted.first_key_value().map(|(_, &id)| id);
@@ -299,13 +317,19 @@ impl<C: Codec> Part for Store<C> {
         }
     }
 
-    fn committed(&mut self, share: f64) {
-        let bytes = (self.bytes as f64 * share) as usize;
+    fn committed(&mut self) {
+        let unused = self.free.len();
         while let Some(id) = self.buried.pop() {
             if self.value(id).is_none() {
                 self.evict(id);
             }
         }
-        self.shrink_to(bytes);
+        if unused > self.slots.len() / 4 * 3 + SPARE_SLOTS && self.dirty.is_empty() {
+            self.compact();
+        }
+    }
+
+    fn shrink(&mut self, share: f64) {
+        self.shrink_to((self.bytes as f64 * share) as usize);
     }
 }

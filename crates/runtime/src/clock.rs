@@ -13,7 +13,9 @@ pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
-        Timestamp(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
+        Timestamp(
+            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+        )
     }
 }
 

@@ -146,6 +146,11 @@ impl Deployment {
         StageId(self.stages.len() as u8 - 1)
     }
 
+    /// Whether its workers have anything to store.
+    pub fn has_state(&self) -> bool {
+        self.plan.stages().iter().any(has_state)
+    }
+
     /// The tasks that `ordinal` runs.
     pub fn tasks_of(&self, ordinal: Ordinal) -> impl Iterator<Item = TaskId> {
         self.tasks().filter(move |task| self.layout(task.stage).owner(task.partition) == ordinal)

@@ -23,9 +23,7 @@ pub use clock::{Clock, ManualClock, SystemClock};
 pub use deploy::{
     CoPartitioning, Refusal, Request, Start, declare, deploy, prepare, publish, recorded,
 };
-pub use deployment::{
-    Deployment, Epoch, Layout, OnBadRecord, Ordinal, QueryId, Settings, TaskId,
-};
+pub use deployment::{Deployment, Epoch, Layout, OnBadRecord, Ordinal, QueryId, Settings, TaskId};
 pub use incident::{Incident, IncidentKind};
 pub use log::{
     Cursor, Destination, Fetched, Log, LogError, Place, Position, Reader, TopicInfo, TopicSpec,

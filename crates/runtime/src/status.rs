@@ -29,14 +29,23 @@ pub enum Activity {
     #[default]
     Starting,
     /// Reading changelogs, with so many offsets to go.
-    Restoring { done: u64, remaining: u64 },
+    Restoring {
+        done: u64,
+        remaining: u64,
+    },
     Running,
     /// It will go on by itself once the cause is gone.
-    Waiting { reason: String },
+    Waiting {
+        reason: String,
+    },
     /// It goes on in a later epoch, which accepts the incident or removes its cause.
-    Paused { incident: Incident },
+    Paused {
+        incident: Incident,
+    },
     /// It has been fenced or told to stop, and serves nothing.
-    Stopped { reason: String },
+    Stopped {
+        reason: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -70,8 +70,8 @@ impl Transient {
             Activity::Paused { incident } => return Err(Refusal::from(incident).into()),
             _ => {}
         }
-        if let (Step::Worked, Some((_, shuffled))) = (step, self.worker.places()) {
-            self.memory.purge(&shuffled);
+        if let (Step::Worked, Some(read)) = (step, self.worker.positions()) {
+            self.memory.purge(&read);
             self.forget_history();
         }
         if self.store.size() + self.memory.size() > self.state_limit {
@@ -88,7 +88,9 @@ impl Transient {
     /// By topic, the next offset of each partition: a [`Start::Offsets`] that leaves no gap.
     pub fn positions(&self) -> Option<BTreeMap<String, Vec<Offset>>> {
         let mut positions = BTreeMap::<_, Vec<_>>::new();
-        for place in self.worker.places()?.0 {
+        let is_source =
+            |place: &Place| self.deployment.plan.sources().any(|it| it.topic.name == place.topic);
+        for place in self.worker.positions()?.into_iter().filter(is_source) {
             positions.entry(place.topic).or_default().push(place.offset);
         }
         Some(positions)

@@ -24,7 +24,8 @@ pub fn from_json<T: DeserializeOwned>(what: &'static str, json: &[u8]) -> Result
     struct Versioned {
         version: u8,
     }
-    let damaged = |error: serde_json::Error| FormatError::Damaged { what, reason: error.to_string() };
+    let damaged =
+        |error: serde_json::Error| FormatError::Damaged { what, reason: error.to_string() };
     check_version(what, serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version)?;
     serde_json::from_slice(json).map_err(damaged)
 }

@@ -86,7 +86,8 @@ pub fn publish(log: &dyn Log, deployment: &Deployment) -> Result<(), Refusal> {
     if deployment.epoch.0 != epoch.0 + 1 {
         return Err(Refusal::Overtaken);
     }
-    let mut next = EpochRecord { version: FORMAT_VERSION, deployment: deployment.clone(), unfenced };
+    let mut next =
+        EpochRecord { version: FORMAT_VERSION, deployment: deployment.clone(), unfenced };
     next.write(&mut *writer)?;
     Ok(next.finish_fencing(log, &mut *writer)?)
 }

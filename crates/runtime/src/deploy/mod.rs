@@ -105,6 +105,20 @@ impl Request {
             accepted: BTreeSet::new(),
         }
     }
+
+    /// Sets `upstreams` to those of the `running` queries that write one of the sources.
+    pub fn follow<'a>(&mut self, running: impl IntoIterator<Item = &'a Deployment>) {
+        self.upstreams.clear();
+        for other in running.into_iter().filter(|other| other.query != self.query) {
+            let Some(sink) = other.plan.sink.written() else { continue };
+            if self.plan.sources().any(|source| source.topic.name == sink.topic.name) {
+                let writers = self.upstreams.entry(sink.topic.name.clone()).or_default();
+                writers.push(other.query.clone());
+                // A rename or a restart may change the order, which must not start a new epoch.
+                writers.sort();
+            }
+        }
+    }
 }
 
 /// Prepares and publishes in one go. The epoch moves only if something has changed.

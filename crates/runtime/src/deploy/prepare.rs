@@ -134,7 +134,8 @@ fn keeps_state(
         if mode == CoPartitioning::Repartition {
             match placement.partitioner(stage, mode, layout.partitioner) {
                 Err(Refusal::NotCoPartitioned(_)) => {
-                    let cause = "the query has already read in place a source that must be shuffled";
+                    let cause =
+                        "the query has already read in place a source that must be shuffled";
                     return rebuild(IncidentKind::RebuildNeeded, cause.to_owned());
                 }
                 other => other?,
@@ -196,7 +197,10 @@ fn starts(
     for source in request.plan.sources() {
         if source.kind == RelationKind::Stream || is_watched(&request.plan) {
             let topic = &source.topic.name;
-            starts.insert(topic.clone(), placement.log.offsets(topic, placement.count(source), position)?);
+            starts.insert(
+                topic.clone(),
+                placement.log.offsets(topic, placement.count(source), position)?,
+            );
         }
     }
     Ok(starts)

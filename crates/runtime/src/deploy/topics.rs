@@ -77,7 +77,11 @@ pub fn internal(log: &dyn Log, deployment: &Deployment, request: &Request) -> Re
             compacted(deployment.changelog_topic(stage.id), partitions, 64 << 20)?;
         }
         if let Some(reader) = stage.reader {
-            deleted(deployment.shuffle_topic(stage.id), deployment.layout(reader).partitions(), -1)?;
+            deleted(
+                deployment.shuffle_topic(stage.id),
+                deployment.layout(reader).partitions(),
+                -1,
+            )?;
         }
     }
     Ok(())

@@ -145,7 +145,9 @@ impl Broker {
 }
 
 fn size(record: Record<'_>) -> usize {
-    size_of::<StoredRecord>() + record.key.map_or(0, <[u8]>::len) + record.value.map_or(0, <[u8]>::len)
+    size_of::<StoredRecord>()
+        + record.key.map_or(0, <[u8]>::len)
+        + record.value.map_or(0, <[u8]>::len)
 }
 
 impl Segment {
@@ -348,7 +350,12 @@ impl MemoryWriter {
         producer.filter(|producer| producer.generation == self.generation).ok_or(LogError::Fenced)
     }
 
-    fn append(&self, topic: usize, partition: Partition, record: Record<'_>) -> Result<Offset, LogError> {
+    fn append(
+        &self,
+        topic: usize,
+        partition: Partition,
+        record: Record<'_>,
+    ) -> Result<Offset, LogError> {
         let mut broker = self.log.0.broker.lock();
         self.producer(&mut broker)?;
         let offset = broker.segment(topic, partition)?.push(partition, record, Slot::Open);

@@ -78,7 +78,8 @@ impl Store for MemoryStore {
     fn clear(&self, from: &[u8], to: &[u8]) -> Result<(), StateError> {
         let mut contents = self.0.write();
         let range = (Bound::Included(from), Bound::Excluded(to));
-        let keys: Vec<_> = contents.entries.range::<[u8], _>(range).map(|(k, _)| k.clone()).collect();
+        let keys: Vec<_> =
+            contents.entries.range::<[u8], _>(range).map(|(k, _)| k.clone()).collect();
         keys.iter().for_each(|key| contents.set(key, None));
         Ok(())
     }

@@ -63,7 +63,8 @@ impl Feed {
         let (name, origin, senders) = match input {
             Input::Source(scan) => {
                 let source = &scan.source;
-                let is_header = |kind: &_| matches!(kind, ColumnKind::Headers | ColumnKind::Header(_));
+                let is_header =
+                    |kind: &_| matches!(kind, ColumnKind::Headers | ColumnKind::Header(_));
                 let reads_headers = source.schema.columns.iter().any(|it| is_header(&it.kind));
                 let partitions = layout.partitions();
                 let check = (layout.partitioner.filter(|_| partitions > 1)).map(|partitioner| {
@@ -161,14 +162,16 @@ impl Feed {
     /// Refuses a record whose key belongs in another partition.
     #[inline]
     pub fn check_placement(&self, record: &Record<'_>) -> Result<(), Incident> {
-        let (Origin::Source { check: Some(check), .. }, Some(key)) = (&self.origin, record.key) else {
+        let (Origin::Source { check: Some(check), .. }, Some(key)) = (&self.origin, record.key)
+        else {
             return Ok(());
         };
         let key = hashed_part(key, check.window);
         if check.partitioner.partition(key, check.partitions) == self.partition {
             return Ok(());
         }
-        let place = format!("offset {} of `{}` partition {}", record.offset, self.topic, self.partition);
+        let place =
+            format!("offset {} of `{}` partition {}", record.offset, self.topic, self.partition);
         let message = format!(
             "the record at {place} was placed by {}, but this query's keys are placed by {}, so equal keys may not meet; write with one partitioner, or set `coPartitioning: Repartition`; accepting processes this record where it is",
             Partitioner::list(&Partitioner::placing(key, self.partition, check.partitions)),
@@ -193,7 +196,9 @@ fn resume_at(
         let facts = format!("{name} {} {}", topic.id, host.deployment.epoch);
         let accepted_as = format!("{name} {} {}", topic.id, host.deployment.epoch.0 - 1);
         let accepted = Incident::new(kind, accepted_as, String::new());
-        accepted.unless_in(&host.deployment.accepted).map_err(|_| Incident::new(kind, facts, message))
+        accepted
+            .unless_in(&host.deployment.accepted)
+            .map_err(|_| Incident::new(kind, facts, message))
     };
     if progress.is_some_and(|progress| progress.topic_id != topic.id) || wanted > end {
         let message = format!(

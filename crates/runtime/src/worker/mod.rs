@@ -30,7 +30,8 @@ use crate::{
 };
 
 /// Takes a push query's rows: key, window, row and timestamp.
-pub type RowSink<'a> = dyn FnMut(&[Value<'_>], Option<Window>, Option<&[Value<'_>]>, Timestamp) + 'a;
+pub type RowSink<'a> =
+    dyn FnMut(&[Value<'_>], Option<Window>, Option<&[Value<'_>]>, Timestamp) + 'a;
 
 /// The longest that a worker sleeps, and so how soon it notices the clock.
 const LONGEST_SLEEP: Duration = Duration::from_millis(100);
@@ -153,10 +154,10 @@ impl Worker {
         self.stop("it was told to stop");
     }
 
-    /// Where each source has been read to, and the part of each shuffle that is no longer needed.
-    pub(crate) fn places(&self) -> Option<(Vec<Place>, Vec<Place>)> {
+    /// Where each input has been read to, shuffles included, while it is running.
+    pub fn positions(&self) -> Option<Vec<Place>> {
         let State::Running(session) = &self.state else { return None };
-        Some((session.positions(), session.purgeable()))
+        Some(session.positions())
     }
 
     fn advance(&mut self, rows: &mut RowSink<'_>) -> Result<Step, Failure> {
@@ -198,7 +199,9 @@ impl Worker {
                     "a record is larger than topic `{topic}` accepts; raise its `max.message.bytes`; accepting tries again"
                 );
                 let facts = format!("{topic} {}", self.host.deployment.epoch);
-                Activity::Paused { incident: Incident::new(IncidentKind::RecordTooLarge, facts, message) }
+                Activity::Paused {
+                    incident: Incident::new(IncidentKind::RecordTooLarge, facts, message),
+                }
             }
             Failure::Incident(incident) => Activity::Paused { incident },
             Failure::Log(error) => waiting(error.to_string()),
@@ -241,7 +244,8 @@ impl Host {
     /// The share of the reader's budget for one partition.
     fn reader_buffer(&self) -> usize {
         let stages = self.deployment.plan.stages();
-        let inputs = self.deployment.tasks_of(self.ordinal).map(|it| stages[it.stage.index()].inputs.len());
+        let inputs =
+            self.deployment.tasks_of(self.ordinal).map(|it| stages[it.stage.index()].inputs.len());
         let cursors = inputs.sum::<usize>() + self.deployment.standbys_of(self.ordinal).count();
         self.budget.reader / cursors.max(1)
     }
@@ -249,7 +253,8 @@ impl Host {
     /// The partitions of a source topic, as deployed, and whether state is placed by them.
     fn source(&self, topic: &str) -> Option<(u32, bool)> {
         let stages = self.deployment.plan.stages();
-        let stage = stages.iter().find(|it| it.sources().any(|source| source.topic.name == topic))?;
+        let stage =
+            stages.iter().find(|it| it.sources().any(|source| source.topic.name == topic))?;
         Some((self.deployment.layout(stage.id).partitions(), has_state(stage)))
     }
 

@@ -105,7 +105,13 @@ impl Restore {
                 host.monitor.withdraw(task);
                 discard(&*host.store, task)?;
                 let topic_id = topic.id.clone();
-                Checkpoint { version: FORMAT_VERSION, task, topic_id, offset: start, complete_at: now }
+                Checkpoint {
+                    version: FORMAT_VERSION,
+                    task,
+                    topic_id,
+                    offset: start,
+                    complete_at: now,
+                }
             }
         };
         let tail = Tail::open(reader, &name, task.partition, checkpoint.offset)?;
@@ -127,8 +133,11 @@ impl Restore {
             Ok::<_, Failure>(ControlFlow::Continue(()))
         })?;
         if any {
-            let complete_at =
-                if self.tail.is_caught_up() { host.clock.now() } else { self.checkpoint.complete_at };
+            let complete_at = if self.tail.is_caught_up() {
+                host.clock.now()
+            } else {
+                self.checkpoint.complete_at
+            };
             self.checkpoint.write(self.tail.position(), complete_at, batch);
             host.store.write(batch)?;
             batch.clear();

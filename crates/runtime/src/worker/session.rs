@@ -6,11 +6,13 @@ use super::failure::Failure;
 use super::feed::Feed;
 use super::restore::Restore;
 use super::senders::Mark;
+use super::start::check_epoch;
 use super::task::{Task, Turn};
 use super::transaction::Transaction;
 use super::upstream::Upstreams;
 use super::{Host, RowSink, Step, Worked};
 use crate::clock::has_passed;
+use crate::latest::Latest;
 use crate::versioned::to_json;
 use crate::{Batch, Destination, Freshness, InputStatus, Place, Reader, UNSTAMPED};
 
@@ -22,10 +24,11 @@ const REPORT_INTERVAL: i64 = 250;
 const UPKEEP_INTERVAL: i64 = 15_000;
 
 pub struct Session {
-    // Cursors are dropped before their reader.
     tasks: Vec<Task>,
     standbys: Vec<Restore>,
     upstreams: Upstreams,
+    /// An idle worker commits nothing, so only this tells it that it has been replaced.
+    epoch: Latest,
     pub reader: Box<dyn Reader>,
     transaction: Transaction,
     progress: Destination,
@@ -42,12 +45,14 @@ impl Session {
         tasks: Vec<Task>,
         standbys: Vec<Restore>,
         upstreams: Upstreams,
+        epoch: Latest,
     ) -> Result<Self, Failure> {
         Ok(Self {
             progress: transaction.writer.destination(&host.deployment.query.progress_topic())?,
             tasks,
             standbys,
             upstreams,
+            epoch,
             reader,
             transaction,
             committed_at: Timestamp::MIN,
@@ -100,13 +105,13 @@ impl Session {
 
     /// Commits what there is. A shuffle's readers are told to wait for this worker's return.
     pub fn close(&mut self, host: &Host) -> Result<(), Failure> {
-        let is_idle = |task: &Task| task.is_idle() && !task.route.target.is_some_and(|it| it.is_shuffle);
+        let is_idle =
+            |task: &Task| task.is_idle() && !task.route.target.is_some_and(|it| it.is_shuffle);
         self.commit(host, &mut |_, _, _, _| {}, is_idle)
     }
 
-    /// Where each source has been read to.
     pub fn positions(&self) -> Vec<Place> {
-        self.sources().map(Feed::place).collect()
+        self.tasks.iter().flat_map(|task| &task.feeds).map(Feed::place).collect()
     }
 
     fn sources(&self) -> impl Iterator<Item = &Feed> {
@@ -118,9 +123,14 @@ impl Session {
     }
 
     fn fetch(&mut self, host: &Host) -> Result<Worked, Failure> {
+        if self.epoch.poll()? {
+            check_epoch(host, &self.epoch)?;
+        }
         let worked = self.upstreams.poll(host, |topic, report| {
             let feeds = self.tasks.iter_mut().flat_map(|task| &mut task.feeds);
-            feeds.filter(|feed| feed.topic == topic).for_each(|feed| feed.add_report(report.clone()));
+            feeds
+                .filter(|feed| feed.topic == topic)
+                .for_each(|feed| feed.add_report(report.clone()));
         })?;
         self.tasks.iter_mut().flat_map(|task| &mut task.feeds).try_for_each(Feed::fill)?;
         Ok(worked)
@@ -178,7 +188,8 @@ impl Session {
 
         // Only now may the store change: it is never ahead of the changelog.
         for task in &mut self.tasks {
-            if let (Some(checkpoint), Some(changelog)) = (&mut task.checkpoint, task.route.changelog)
+            if let (Some(checkpoint), Some(changelog)) =
+                (&mut task.checkpoint, task.route.changelog)
                 && flushed.binary_search(&(task.id, true)).is_ok()
                 && let Some(offset) = writer.written(changelog, task.id.partition)
             {
@@ -228,13 +239,17 @@ impl Session {
             lag: feed.tail.lag(),
         });
         // A few bad records among good ones are only dead letters.
-        let failing = feeds().find(|(_, (failures, any_good))| *failures >= if *any_good { 100 } else { 3 });
+        let failing =
+            feeds().find(|(_, (failures, any_good))| *failures >= if *any_good { 100 } else { 3 });
         let latest = self.tasks.iter().map(|task| task.latest).max();
 
         let mut status = host.monitor.report();
         status.inputs = inputs.collect();
         status.undecodable = failing.map(|(feed, _)| {
-            format!("no recent record of `{}` can be decoded: {}", feed.topic, self.transaction.undecodable.0)
+            format!(
+                "no recent record of `{}` can be decoded: {}",
+                feed.topic, self.transaction.undecodable.0
+            )
         });
         status.event_time = latest.filter(|&time| time > Timestamp::MIN);
         status.cache_bytes = self.cache_bytes() as u64;
@@ -247,7 +262,8 @@ impl Session {
         self.upkept_at = now;
         host.log.purge(&self.purgeable());
         // A consumer may read on in a topic that has changed. Starting again names the incident.
-        let mut sources: Vec<_> = self.sources().map(|feed| (&feed.topic, &feed.topic_id)).collect();
+        let mut sources: Vec<_> =
+            self.sources().map(|feed| (&feed.topic, &feed.topic_id)).collect();
         sources.sort();
         sources.dedup();
         for (name, id) in sources {
@@ -260,9 +276,12 @@ impl Session {
     }
 
     /// The part of each shuffle that has been read and committed.
-    pub fn purgeable(&self) -> Vec<Place> {
-        let shuffles = self.tasks.iter().flat_map(|task| &task.feeds).filter(|feed| feed.is_shuffle());
-        shuffles.filter_map(|feed| Some(Place { offset: feed.committed?, ..feed.place() })).collect()
+    fn purgeable(&self) -> Vec<Place> {
+        let shuffles =
+            self.tasks.iter().flat_map(|task| &task.feeds).filter(|feed| feed.is_shuffle());
+        shuffles
+            .filter_map(|feed| Some(Place { offset: feed.committed?, ..feed.place() }))
+            .collect()
     }
 }
 

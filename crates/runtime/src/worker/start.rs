@@ -37,7 +37,8 @@ impl Start {
         let deployment = &host.deployment;
         // The writer comes first. It settles what any predecessor left open, so the ends that are
         // read after it are final, and an epoch recorded after that read will fence it.
-        let writer = host.log.writer(&deployment.transactional_id(host.ordinal), host.budget.writer)?;
+        let writer =
+            host.log.writer(&deployment.transactional_id(host.ordinal), host.budget.writer)?;
         let mut reader = host.log.reader(host.reader_buffer())?;
         let epoch = Latest::open(&*host.log, &mut *reader, &deployment.query.epoch_topic())?;
         let progress = Latest::open(&*host.log, &mut *reader, &deployment.query.progress_topic())?;
@@ -50,7 +51,7 @@ impl Start {
         let Some(restores) = &mut self.restores else {
             worked |= self.epoch.poll()?;
             if self.epoch.is_complete() {
-                check_epoch(host, EpochRecord::from_topic(&self.epoch)?)?;
+                check_epoch(host, &self.epoch)?;
                 self.restores = Some(begin_restores(host, &mut *self.reader)?);
                 worked = true;
             }
@@ -69,7 +70,8 @@ impl Start {
     }
 
     pub fn is_complete(&self) -> bool {
-        let restored = self.restores.as_ref().is_some_and(|all| all.iter().all(Restore::is_complete));
+        let restored =
+            self.restores.as_ref().is_some_and(|all| all.iter().all(Restore::is_complete));
         restored && self.progress.is_complete()
     }
 
@@ -78,8 +80,8 @@ impl Start {
         let deployment = &host.deployment;
         let committed = Progress::all(&progress)?.remove(&deployment.state_version);
         let committed = committed.unwrap_or_default();
-        // Their cursors would go on fetching all that this query writes.
-        drop((epoch, progress));
+        // Its cursor would go on fetching all that this query commits.
+        drop(progress);
         let mut checkpoints: BTreeMap<TaskId, Checkpoint> =
             restores.into_iter().flatten().map(|it| (it.task(), it.checkpoint)).collect();
 
@@ -100,9 +102,17 @@ impl Start {
             for (n, input) in stage.inputs.iter().enumerate() {
                 let progress = progress.and_then(|progress| progress.inputs.get(n));
                 let reader = &mut *reader;
-                feeds.push(Feed::open(host, (stage, input), id.partition, progress, &mut topics, reader)?);
+                feeds.push(Feed::open(
+                    host,
+                    (stage, input),
+                    id.partition,
+                    progress,
+                    &mut topics,
+                    reader,
+                )?);
             }
-            let first_phase = if stage.joins_stream_to_table() { Phase::Tables } else { Phase::Live };
+            let first_phase =
+                if stage.joins_stream_to_table() { Phase::Tables } else { Phase::Live };
             let mark = progress.map_or(Mark::SILENT, |progress| progress.mark);
             tasks.push(Task {
                 id,
@@ -126,13 +136,13 @@ impl Start {
 
         tasks.iter().for_each(|task| host.monitor.serve(task.id, Freshness::Owner));
         host.monitor.report().activity = Activity::Running;
-        Session::new(host, reader, transaction, tasks, standbys, upstreams)
+        Session::new(host, reader, transaction, tasks, standbys, upstreams, epoch)
     }
 }
 
-fn check_epoch(host: &Host, record: Option<EpochRecord>) -> Result<(), Failure> {
+pub fn check_epoch(host: &Host, topic: &Latest) -> Result<(), Failure> {
     let mine = host.deployment.epoch;
-    Err(Failure::NotCurrent(match record {
+    Err(Failure::NotCurrent(match EpochRecord::from_topic(topic)? {
         Some(record) if record.deployment != *host.deployment => format!(
             "Kafka's record of epoch {} differs from this worker's, of epoch {mine}",
             record.deployment.epoch
@@ -146,7 +156,8 @@ fn check_epoch(host: &Host, record: Option<EpochRecord>) -> Result<(), Failure> 
 fn begin_restores(host: &Host, reader: &mut dyn Reader) -> Result<Vec<Restore>, Failure> {
     let deployment = &host.deployment;
     let stages = deployment.plan.stages();
-    let owned = || deployment.tasks_of(host.ordinal).filter(|it| has_state(&stages[it.stage.index()]));
+    let owned =
+        || deployment.tasks_of(host.ordinal).filter(|it| has_state(&stages[it.stage.index()]));
     let kept: BTreeSet<_> = owned().chain(deployment.standbys_of(host.ordinal)).collect();
     discard_all_but(&*host.store, &kept)?;
     let mut topics = Topics::new(&*host.log);

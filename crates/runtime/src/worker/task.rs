@@ -107,7 +107,8 @@ impl Task {
                 (None, None) => Timestamp::MAX,
             };
             // A slower sender's rows may lie behind this record, and only reading on finds them.
-            let rank = (time.min(feed.senders.frontier()), is_stream, !feed.tail.has_record(), input);
+            let rank =
+                (time.min(feed.senders.frontier()), is_stream, !feed.tail.has_record(), input);
             first = Some(first.map_or(rank, |first| rank.min(first)));
         }
         Ok(first.and_then(|(_, _, is_awaited, input)| (!is_awaited).then_some(input)))

@@ -51,7 +51,8 @@ impl Topic {
     }
 
     fn pick(&self, offsets: &[Offset], partition: Partition) -> Result<Offset, Failure> {
-        let missing = || Failure::Wait(format!("topic `{}` has no partition {partition}", self.name));
+        let missing =
+            || Failure::Wait(format!("topic `{}` has no partition {partition}", self.name));
         offsets.get(partition.0 as usize).copied().ok_or_else(missing)
     }
 }

@@ -219,7 +219,8 @@ impl Output for Emitter<'_, '_> {
         }));
         let transaction = &mut *self.transaction;
         // Stamped by the clock, so that retention counts from now and not from its event time.
-        let letter = Record { key: record.key, value: record.value, headers: &headers, ..UNSTAMPED };
+        let letter =
+            Record { key: record.key, value: record.value, headers: &headers, ..UNSTAMPED };
         transaction.writer.send(transaction.dead_letters, Partition(0), letter);
         if matches!(reason, DeadLetter::Decode) {
             transaction.undecodable = (detail.to_owned(), transaction.undecodable.1 + 1);

@@ -1,0 +1,188 @@
+//! Reads partitions in batches, each from a queue of its own, with no consumer group.
+
+use std::ffi::{CString, c_void};
+use std::ptr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use rdkafka::ClientConfig;
+use rdkafka::bindings as sys;
+use rdkafka::types::RDKafkaErrorCode as Code;
+use weir_runtime::{Cursor, Fetched, LogError, Reader};
+use weir_types::{Header, Offset, Partition, Record, Timestamp};
+
+use super::{Client, Owned, c_text, slice, text};
+use crate::error::classify;
+
+/// Few enough that a batch is still in the processor's cache when it is freed.
+const BATCH: usize = 512;
+
+pub struct Consumer(Arc<Client<Doorbell>>);
+
+/// Rung when a queue stops being empty.
+#[derive(Default)]
+struct Doorbell {
+    rung: Mutex<bool>,
+    ringing: Condvar,
+}
+
+impl Consumer {
+    pub fn new(config: &ClientConfig) -> Result<Self, LogError> {
+        let kind = sys::rd_kafka_type_t::RD_KAFKA_CONSUMER;
+        Ok(Self(Arc::new(Client::new(config, kind, Doorbell::default(), |_| {})?)))
+    }
+}
+
+unsafe extern "C" fn ring(_: *mut sys::rd_kafka_t, doorbell: *mut c_void) {
+    // SAFETY: `open` passed the client's doorbell, which outlives its queues.
+    let doorbell = unsafe { &*doorbell.cast::<Doorbell>() };
+    *doorbell.rung.lock() = true;
+    doorbell.ringing.notify_one();
+}
+
+impl Reader for Consumer {
+    fn open(
+        &mut self,
+        name: &str,
+        partition: Partition,
+        from: Offset,
+    ) -> Result<Box<dyn Cursor>, LogError> {
+        let client = self.0.clone();
+        let (topic, name, partition) = (client.topic(name)?, c_text(name)?, partition.0 as i32);
+        let doorbell = ptr::from_ref(&client.callbacks.own).cast_mut().cast();
+        // SAFETY: the cursor keeps the client, topic and queue until it has stopped the partition.
+        let queue = unsafe {
+            let queue = sys::rd_kafka_queue_new(client.handle.get());
+            let queue = Owned::new(queue, sys::rd_kafka_queue_destroy).expect("allocation aborts");
+            sys::rd_kafka_queue_cb_event_enable(queue.get(), Some(ring), doorbell);
+            if sys::rd_kafka_consume_start_queue(topic.get(), partition, from.0, queue.get()) != 0 {
+                return Err(classify(
+                    sys::rd_kafka_last_error().into(),
+                    &format!("reading {name:?}"),
+                    "",
+                ));
+            }
+            queue
+        };
+        let batch = Vec::with_capacity(BATCH);
+        Ok(Box::new(PartitionCursor { batch, queue, topic, client, name, partition, end: None }))
+    }
+
+    fn wait(&mut self, timeout: Duration) {
+        let doorbell = &self.0.callbacks.own;
+        let mut rung = doorbell.rung.lock();
+        if !*rung {
+            doorbell.ringing.wait_for(&mut rung, timeout);
+        }
+        *rung = false;
+    }
+}
+
+struct PartitionCursor {
+    batch: Vec<Owned<sys::rd_kafka_message_t>>,
+    queue: Owned<sys::rd_kafka_queue_t>,
+    topic: Owned<sys::rd_kafka_topic_t>,
+    client: Arc<Client<Doorbell>>,
+    name: CString,
+    partition: i32,
+    end: Option<Offset>,
+}
+
+impl PartitionCursor {
+    /// The high watermark in the last fetch's reply.
+    fn high_watermark(&self) -> Option<Offset> {
+        let (mut low, mut high) = (-1, -1);
+        let (handle, name) = (self.client.handle.get(), self.name.as_ptr());
+        // SAFETY: all arguments live through the call, which only reads a cache.
+        unsafe {
+            sys::rd_kafka_get_watermark_offsets(handle, name, self.partition, &mut low, &mut high)
+        };
+        (high >= 0).then_some(Offset(high))
+    }
+}
+
+impl Cursor for PartitionCursor {
+    fn fetch(&mut self) -> Result<Fetched, LogError> {
+        self.batch.clear();
+        let mut messages = [ptr::null_mut(); BATCH];
+        // SAFETY: the array has room for as many messages as are asked for.
+        let count = unsafe {
+            sys::rd_kafka_consume_batch_queue(self.queue.get(), 0, messages.as_mut_ptr(), BATCH)
+        };
+        let (mut caught_up, mut failure) = (None, None);
+        for &message in &messages[..count.max(0) as usize] {
+            // SAFETY: each message is now ours, and is read before it is dropped.
+            unsafe {
+                let owned = Owned::new(message, sys::rd_kafka_message_destroy);
+                match Code::from((*message).err) {
+                    Code::NoError => {
+                        caught_up = None;
+                        self.batch.extend(owned);
+                    }
+                    Code::PartitionEOF => caught_up = Some(Offset((*message).offset)),
+                    code => {
+                        let doing = format!("reading {:?} partition {}", self.name, self.partition);
+                        let detail = text(sys::rd_kafka_message_errstr(message));
+                        failure.get_or_insert(classify(code, &doing, &detail));
+                    }
+                }
+            }
+        }
+        if let Some(failure) = failure {
+            return Err(failure);
+        }
+        if count > 0 {
+            self.end = self.high_watermark();
+        }
+        // librdkafka tells of the end only after another fetch, which waits for records.
+        let next = self.batch.len().checked_sub(1).map(|last| self.record(last).offset.next());
+        let caught_up = caught_up.or(next.filter(|&next| Some(next) == self.end));
+        Ok(Fetched { records: self.batch.len(), caught_up, end: self.end })
+    }
+
+    #[inline]
+    fn record(&self, index: usize) -> Record<'_> {
+        // SAFETY: the message, and the buffer that it points into, live until the next fetch.
+        unsafe {
+            let message = &*self.batch[index].get();
+            Record {
+                key: slice(message.key.cast(), message.key_len),
+                value: slice(message.payload.cast(), message.len),
+                timestamp: Timestamp(sys::rd_kafka_message_timestamp(message, ptr::null_mut())),
+                offset: Offset(message.offset),
+                headers: &[],
+            }
+        }
+    }
+
+    fn headers(&self, index: usize) -> Vec<Header> {
+        let (mut all, mut headers) = (ptr::null_mut(), Vec::new());
+        let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
+        let is_ok = |code| Code::from(code) == Code::NoError;
+        // SAFETY: the headers belong to the message, and are copied while it lives.
+        unsafe {
+            if is_ok(sys::rd_kafka_message_headers(self.batch[index].get(), &mut all)) {
+                while is_ok(sys::rd_kafka_header_get_all(
+                    all,
+                    headers.len(),
+                    &mut name,
+                    &mut value,
+                    &mut size,
+                )) {
+                    let value = slice(value.cast::<u8>(), size).map(Vec::from);
+                    headers.push(Header { key: text(name), value });
+                }
+            }
+        }
+        headers
+    }
+}
+
+impl Drop for PartitionCursor {
+    fn drop(&mut self) {
+        self.batch.clear();
+        // SAFETY: `open` started this partition on this topic.
+        unsafe { sys::rd_kafka_consume_stop(self.topic.get(), self.partition) };
+    }
+}

@@ -1,0 +1,216 @@
+//! The runtime's store, on RocksDB.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use rocksdb::{
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options, ReadOptions,
+    WriteBatch, WriteBufferManager, WriteOptions,
+};
+use weir_engine::{Direction, State, StateError};
+use weir_runtime::{Batch, Store};
+
+pub struct RocksStore(DB);
+
+impl RocksStore {
+    /// Opens the store in `folder`, within `memory` bytes. One that is damaged is started afresh,
+    /// since the changelog has all that it had.
+    pub fn open(folder: &Path, memory: usize) -> Result<Self, StateError> {
+        let options = options(memory);
+        let opened = DB::open(&options, folder).or_else(|error| {
+            tracing::warn!("discarding the store in {}: {error}", folder.display());
+            // It takes the store's lock, so it fails if another process has the store open.
+            DB::destroy(&options, folder)?;
+            DB::open(&options, folder)
+        });
+        opened.map(Self).map_err(failed)
+    }
+
+    /// Writes the memtable out, so that the next start has no changelog to read.
+    pub fn flush(&self) -> Result<(), StateError> {
+        self.0.flush().map_err(failed)
+    }
+
+    /// The bytes of its files.
+    pub fn size(&self) -> u64 {
+        self.0.property_int_value("rocksdb.total-sst-files-size").ok().flatten().unwrap_or(0)
+    }
+
+    fn apply(&self, batch: WriteBatch) -> Result<(), StateError> {
+        // The changelog is the write-ahead log. With one column family, a crash loses whole
+        // memtables, newest first, and their checkpoints with them.
+        let mut options = WriteOptions::new();
+        options.disable_wal(true);
+        self.0.write_opt(batch, &options).map_err(failed)
+    }
+}
+
+fn options(memory: usize) -> Options {
+    let cache = Cache::new_lru_cache(memory);
+    let mut table = BlockBasedOptions::default();
+    table.set_block_cache(&cache);
+    table.set_bloom_filter(10.0, false);
+    // Indexes and filters come in pieces, and count against the cache, so they too are bounded.
+    table.set_cache_index_and_filter_blocks(true);
+    table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+    table.set_partition_filters(true);
+    table.set_pin_top_level_index_and_filter(true);
+    table.set_pin_l0_filter_and_index_blocks_in_cache(true);
+
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options.set_block_based_table_factory(&table);
+    // Stalling the manager would deadlock a single writer. Two memtables bound it all the same.
+    options.set_write_buffer_manager(&WriteBufferManager::new_write_buffer_manager_with_cache(
+        memory, false, cache,
+    ));
+    options.set_write_buffer_size((memory / 4).min(64 << 20));
+    options.set_max_write_buffer_number(2);
+    options.set_memtable_prefix_bloom_ratio(0.02);
+    options.set_memtable_whole_key_filtering(true);
+    options.set_allow_concurrent_memtable_write(false);
+    options.set_compression_type(DBCompressionType::Lz4);
+    // Expired windows leave runs of tombstones, which slow scans until they are compacted.
+    options.add_compact_on_deletion_collector_factory(10_000, 5_000, 0.5);
+    options.set_max_open_files(512);
+    options.set_keep_log_file_num(2);
+    options.set_max_log_file_size(1 << 20);
+    options
+}
+
+fn failed(error: rocksdb::Error) -> StateError {
+    StateError(error.into_string())
+}
+
+impl State for RocksStore {
+    fn get(&self, key: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), StateError> {
+        self.0.get_pinned(key).map_err(failed)?.inspect(|value| found(value));
+        Ok(())
+    }
+
+    fn scan(
+        &self,
+        from: &[u8],
+        to: Option<&[u8]>,
+        direction: Direction,
+        visit: &mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+    ) -> Result<(), StateError> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_lower_bound(from);
+        if let Some(to) = to {
+            options.set_iterate_upper_bound(to.max(from));
+        }
+        let mut cursor = self.0.raw_iterator_opt(options);
+        match direction {
+            Direction::Forward => cursor.seek(from),
+            Direction::Backward => cursor.seek_to_last(),
+        }
+        while cursor.item().is_some_and(|(key, value)| visit(key, value).is_continue()) {
+            match direction {
+                Direction::Forward => cursor.next(),
+                Direction::Backward => cursor.prev(),
+            }
+        }
+        cursor.status().map_err(failed)
+    }
+}
+
+impl Store for RocksStore {
+    fn write(&self, batch: &mut Batch) -> Result<(), StateError> {
+        // The memtable inserts next to its last key far faster than anywhere else.
+        batch.sort();
+        let mut native = WriteBatch::with_capacity_bytes(batch.size() * 5 / 4);
+        for (key, value) in batch.iter() {
+            match value {
+                Some(value) => native.put(key, value),
+                None => native.delete(key),
+            }
+        }
+        self.apply(native)
+    }
+
+    fn clear(&self, from: &[u8], to: &[u8]) -> Result<(), StateError> {
+        // A range tombstone slows reads, so none is written over nothing.
+        let mut is_empty = true;
+        self.scan(from, Some(to), Direction::Forward, &mut |_, _| {
+            is_empty = false;
+            ControlFlow::Break(())
+        })?;
+        if is_empty {
+            return Ok(());
+        }
+        let mut batch = WriteBatch::default();
+        batch.delete_range(from, to);
+        self.apply(batch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_runtime::MemoryStore;
+
+    use super::*;
+
+    fn scanned(
+        store: &dyn Store,
+        from: &[u8],
+        to: Option<&[u8]>,
+        direction: Direction,
+    ) -> Vec<Vec<u8>> {
+        let mut seen = Vec::new();
+        let mut visit = |key: &[u8], value: &[u8]| {
+            seen.push([key, value].concat());
+            if seen.len() < 20 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        store.scan(from, to, direction, &mut visit).unwrap();
+        seen
+    }
+
+    #[test]
+    fn it_agrees_with_the_store_in_memory() {
+        let folder = tempfile::tempdir().unwrap();
+        let (rocks, memory) =
+            (RocksStore::open(folder.path(), 8 << 20).unwrap(), MemoryStore::default());
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut key = || (0..random.usize(1..4)).map(|_| random.u8(..4)).collect::<Vec<_>>();
+        for round in 0..300u32 {
+            let mut batch = Batch::default();
+            for n in 0..10 {
+                batch.push(&[], &key(), (n % 3 > 0).then_some(&[n, round as u8]));
+            }
+            memory.write(&mut batch).unwrap();
+            rocks.write(&mut batch).unwrap();
+            let (from, to) = (key(), key());
+            for to in [Some(&to[..]), None] {
+                for direction in [Direction::Forward, Direction::Backward] {
+                    assert_eq!(
+                        scanned(&rocks, &from, to, direction),
+                        scanned(&memory, &from, to, direction)
+                    );
+                }
+            }
+            if round % 20 == 0 && from < to {
+                memory.clear(&from, &to).unwrap();
+                rocks.clear(&from, &to).unwrap();
+                rocks.flush().unwrap();
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_store_opens_empty_but_one_in_use_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || RocksStore::open(folder.path(), 8 << 20);
+        let store = open().unwrap();
+        let mut batch = Batch::default();
+        batch.push(b"k", b"", Some(b"v"));
+        store.write(&mut batch).unwrap();
+        assert!(open().is_err());
+        store.flush().unwrap();
+        drop(store);
+        assert_eq!(scanned(&open().unwrap(), b"", None, Direction::Forward), [b"kv"]);
+
+        std::fs::write(folder.path().join("CURRENT"), "garbage").unwrap();
+        assert!(scanned(&open().unwrap(), b"", None, Direction::Forward).is_empty());
+    }
+}

@@ -6,7 +6,7 @@ use weir_types::pack::Corrupt;
 use weir_types::{Record, Timestamp, Value, Window};
 
 /// Takes a key and its value.
-pub type Visitor<'a> = dyn FnMut(&[u8], &[u8]) -> ControlFlow<()> + 'a;
+pub type Visitor<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>;
 
 /// One task's committed state, ordered by key.
 pub trait State {
@@ -19,7 +19,7 @@ pub trait State {
         from: &[u8],
         to: Option<&[u8]>,
         direction: Direction,
-        visit: &mut Visitor<'_>,
+        visit: Visitor<'_>,
     ) -> Result<(), StateError>;
 }
 

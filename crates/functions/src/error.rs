@@ -13,6 +13,9 @@ pub struct SignatureError(pub String);
 pub struct EvalError(pub &'static str);
 
 impl EvalError {
+    /// Arithmetic and LIKE fail on NULL, which ends the lambda or condition around them. It is
+    /// routine, and not worth reporting.
+    pub const NULL_OPERAND: Self = Self("an operand is NULL");
     pub const OVERFLOW: Self = Self("the number does not fit its type; cast to a wider type first");
     pub const DIVISION_BY_ZERO: Self = Self("division by zero");
     pub const TOO_LARGE: Self =

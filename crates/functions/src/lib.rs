@@ -3,16 +3,21 @@
 
 mod aggregate;
 mod call;
+mod cast;
 mod compare;
+mod entries;
 mod error;
 mod library;
 mod pending;
+mod print;
 mod resolve;
 mod scalar;
 mod shape;
+mod time;
 
 pub use aggregate::{Accumulator, Aggregate};
 pub use call::{Context, Lambda, Scalar};
+pub use cast::{can_cast, cast};
 pub use compare::{common_type, equal};
 pub use error::{EvalError, SignatureError};
 pub use library::{Example, Function, Kind};

@@ -97,9 +97,17 @@ fn choose(
     arguments: &[Argument],
 ) -> Result<(&'static Code, Signature), SignatureError> {
     let function = find(name)?;
-    let fits = function.overloads.iter().filter_map(|o| Some((o, o.shape.fit(arguments)?)));
-    let Some((overload, (_, mut signature))) = fits.min_by_key(|(_, (distance, _))| *distance)
-    else {
+    let fits = function.overloads.iter().filter_map(|o| Some((o.shape.fit(arguments)?, o)));
+    let mut fits: Vec<_> = fits.collect();
+    fits.sort_by_key(|((distance, _), _)| *distance);
+    let is_tie = matches!(&fits[..], [((first, _), _), ((second, _), _), ..] if first == second);
+    if is_tie && arguments.iter().any(|argument| *argument.ty() == SqlType::Null) {
+        let name = function.name;
+        return Err(SignatureError(format!(
+            "the call of {name} is ambiguous; cast NULL to a type"
+        )));
+    }
+    let Some(((_, mut signature), overload)) = fits.into_iter().next() else {
         return Err(mismatch(function, arguments.iter().map(describe)));
     };
     if let Some(rule) = overload.rule {

@@ -93,13 +93,10 @@ impl Shape {
         if !pairs().all(|(parameter, argument)| matcher.argument(parameter, argument)) {
             return None;
         }
-        let signature = Signature {
-            parameters: pairs()
-                .map(|(p, argument)| matcher.fill(&p.pattern, argument.ty()))
-                .collect(),
-            returns: matcher.fill(&self.returns, &SqlType::Null),
-            retracts: false,
-        };
+        let parameters: Vec<_> = pairs().map(|(p, a)| matcher.fill(&p.pattern, a.ty())).collect();
+        // A DECIMAL result is like the first argument, unless a rule says otherwise.
+        let returns = matcher.fill(&self.returns, parameters.first().unwrap_or(&SqlType::Null));
+        let signature = Signature { parameters, returns, retracts: false };
         let repeats = self.parameters.iter().any(|parameter| parameter.repeats);
         Some((Distance { conversions: matcher.conversions, repeats }, signature))
     }
@@ -173,7 +170,8 @@ impl Matcher {
             }
             (Pattern::Lambda(..), _) | (_, Argument::Lambda { .. }) => false,
             (pattern, Argument::Value { ty, literal }) => {
-                (literal.is_some() || !parameter.constant) && self.ty(pattern, ty)
+                let is_constant = literal.is_some() && *ty != SqlType::Null;
+                (is_constant || !parameter.constant) && self.ty(pattern, ty)
             }
         }
     }

@@ -1,39 +1,170 @@
-//! Aggregate functions.
+//! Aggregate functions: what the engine sees of them, and what each implements.
+
+mod arrival;
+mod collect;
+mod distinct;
+mod held;
+mod rank;
+mod state;
+mod statistics;
+mod sum;
 
 use weir_types::pack::Corrupt;
-use weir_types::{Arena, Value};
+use weir_types::{Arena, Value, limits};
 
-use crate::EvalError;
-use crate::library::Library;
+pub use self::state::Accumulator;
+use self::state::{State, Stored};
+use crate::library::{Function, Library};
+use crate::{Argument, EvalError, Kind, Signature};
+
+pub(crate) fn declare(library: &mut Library) {
+    library.section("Aggregates");
+    sum::declare(library);
+    statistics::declare(library);
+    distinct::declare(library);
+    rank::declare(library);
+    arrival::declare(library);
+    collect::declare(library);
+}
+
+type Done = Result<(), EvalError>;
 
 /// An aggregate function, compiled for one call site. `arguments` are all those of the call.
 pub trait Aggregate: Send {
     /// The state of a group that has no rows.
     fn start(&self) -> Accumulator;
+
     /// After an error the state is as it was.
-    fn add(&self, state: &mut Accumulator, arguments: &[Value<'_>]) -> Result<(), EvalError>;
+    fn add(&self, state: &mut Accumulator, arguments: &[Value<'_>]) -> Done {
+        self.add_at(state, arguments, 0)
+    }
+
+    /// Adds a row with a number that grows from row to row, so that states which took their rows in
+    /// turns, as sessions do, can be merged in the order of arrival.
+    fn add_at(&self, state: &mut Accumulator, arguments: &[Value<'_>], sequence: i64) -> Done;
+
     /// Undoes an `add` of the same arguments.
-    fn retract(&self, state: &mut Accumulator, arguments: &[Value<'_>]) -> Result<(), EvalError>;
+    fn retract(&self, state: &mut Accumulator, arguments: &[Value<'_>]) -> Done;
+
     /// Takes in the rows of `later`, as if they had been added after those of `state`.
-    fn merge(&self, state: &mut Accumulator, later: &Accumulator) -> Result<(), EvalError>;
+    fn merge(&self, state: &mut Accumulator, later: &Accumulator) -> Done;
+
     fn result<'a>(&self, state: &Accumulator, arena: &'a Arena) -> Result<Value<'a>, EvalError>;
+
     fn retracts(&self) -> bool;
-    /// Whether the result is the same in whatever order rows are added and states merged.
+
+    /// Whether the result is the same, but for the rounding of doubles, in whatever order rows are
+    /// added and states merged.
     fn is_order_free(&self) -> bool;
+
     fn write(&self, state: &Accumulator, out: &mut Vec<u8>);
+
     /// Takes a state from the front of `input`.
     fn read(&self, input: &mut &[u8]) -> Result<Accumulator, Corrupt>;
 }
 
-/// The state of one aggregate for one group.
-#[derive(Clone, Debug)]
-pub struct Accumulator(Vec<u8>);
+/// An aggregate over its own type of state.
+trait Fold: Send + 'static {
+    type State: State;
+    const RETRACTS: bool = false;
 
-impl Accumulator {
-    /// The bytes that it holds on the heap. Takes constant time.
-    pub fn heap_size(&self) -> usize {
-        self.0.len()
+    fn is_order_free(&self) -> bool {
+        false
+    }
+
+    fn add(&self, state: &mut Self::State, row: Row<'_, '_>) -> Done;
+
+    fn retract(&self, _: &mut Self::State, _: Row<'_, '_>) -> Done {
+        Err(EvalError("the aggregate cannot undo a row, so it cannot read a table"))
+    }
+
+    fn merge(&self, state: &mut Self::State, later: &Self::State) -> Done;
+
+    fn result<'a>(&self, state: &Self::State, arena: &'a Arena) -> Result<Value<'a>, EvalError>;
+}
+
+#[derive(Clone, Copy)]
+struct Row<'r, 'a> {
+    arguments: &'r [Value<'a>],
+    sequence: i64,
+}
+
+impl<'a> Row<'_, 'a> {
+    /// The first argument.
+    #[inline]
+    fn value(&self) -> &Value<'a> {
+        self.arguments.first().unwrap_or(&Value::Null)
     }
 }
 
-pub(crate) fn declare(_library: &mut Library) {}
+impl<F: Fold> Aggregate for F {
+    fn start(&self) -> Accumulator {
+        F::State::default().wrap()
+    }
+
+    fn add(&self, state: &mut Accumulator, arguments: &[Value<'_>]) -> Done {
+        self.add_at(state, arguments, 0)
+    }
+
+    #[inline]
+    fn add_at(&self, state: &mut Accumulator, arguments: &[Value<'_>], sequence: i64) -> Done {
+        Fold::add(self, State::of_mut(state), Row { arguments, sequence })
+    }
+
+    fn retract(&self, state: &mut Accumulator, arguments: &[Value<'_>]) -> Done {
+        Fold::retract(self, State::of_mut(state), Row { arguments, sequence: 0 })
+    }
+
+    fn merge(&self, state: &mut Accumulator, later: &Accumulator) -> Done {
+        Fold::merge(self, State::of_mut(state), State::of(later))
+    }
+
+    fn result<'a>(&self, state: &Accumulator, arena: &'a Arena) -> Result<Value<'a>, EvalError> {
+        Fold::result(self, State::of(state), arena)
+    }
+
+    fn retracts(&self) -> bool {
+        F::RETRACTS
+    }
+
+    fn is_order_free(&self) -> bool {
+        Fold::is_order_free(self)
+    }
+
+    fn write(&self, state: &Accumulator, out: &mut Vec<u8>) {
+        F::State::of(state).write(out);
+    }
+
+    fn read(&self, input: &mut &[u8]) -> Result<Accumulator, Corrupt> {
+        F::State::read(input).map(State::wrap)
+    }
+}
+
+impl Library {
+    fn aggregate(&mut self, name: &'static str, description: &'static str) -> &mut Function {
+        self.add(Kind::Aggregate, name, description)
+    }
+}
+
+/// The literal INT among a call's later arguments, which says how many values to keep.
+fn constant_count(arguments: &[Argument]) -> Option<i32> {
+    arguments.iter().skip(1).rev().find_map(|argument| {
+        match argument.literal()?.get(&Arena::new()) {
+            Value::Int(count) => Some(count),
+            _ => None,
+        }
+    })
+}
+
+/// The count of a call that has passed `check_count`.
+fn count(arguments: &[Argument]) -> usize {
+    constant_count(arguments).unwrap_or(1) as usize
+}
+
+fn check_count(_: &mut Signature, arguments: &[Argument]) -> Result<(), String> {
+    let most = limits::GENERATED_ELEMENTS;
+    match constant_count(arguments) {
+        Some(count) if (1..=most as i32).contains(&count) => Ok(()),
+        _ => Err(format!("the number of values to keep must be from 1 to {most}")),
+    }
+}

@@ -28,9 +28,9 @@ pub struct KafkaConnectionSpec {
     /// Needed for the AVRO, JSON_SR and PROTOBUF formats.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_registry: Option<SchemaRegistry>,
-    /// Starts the names of Weir's own topics, consumer groups and transactional ids. It cannot change.
-    #[serde(default = "default_topic_prefix")]
-    #[schemars(length(max = 64), pattern("^[a-zA-Z0-9._-]+$"))]
+    /// Goes before `weir.` in the names of Weir's own topics, consumer groups and transactional ids. It cannot change.
+    #[serde(default)]
+    #[schemars(length(max = 64), pattern("^[a-zA-Z0-9._-]*$"))]
     #[schemars(extend("x-kubernetes-validations" = [{
         "rule": "self == oldSelf",
         "message": "topicPrefix is part of each query's identity and cannot change; make another KafkaConnection"
@@ -93,8 +93,8 @@ pub enum SaslMechanism {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Login {
-    /// The user's name, or an API key's id.
-    pub username: String,
+    /// Where the user's name is.
+    pub username: SecretKey,
     /// Where the password is.
     pub password: SecretKey,
 }
@@ -137,10 +137,6 @@ pub struct Gateway {
     /// Placement and metadata of its pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<PodOptions>,
-}
-
-fn default_topic_prefix() -> String {
-    "weir".into()
 }
 
 impl Default for Gateway {

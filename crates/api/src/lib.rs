@@ -4,7 +4,6 @@
 
 mod connection;
 mod crd;
-mod manifest;
 mod pod;
 mod query;
 mod span;
@@ -12,7 +11,6 @@ mod status;
 
 pub use connection::*;
 pub use crd::crds;
-pub use manifest::{Manifest, ManifestError, parse_manifests};
 pub use pod::*;
 pub use query::*;
 pub use span::Span;

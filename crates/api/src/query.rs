@@ -140,7 +140,7 @@ pub enum CoPartitioning {
 pub struct DeadLetters {
     /// `Topic` writes the record to the query's dead-letter topic. `Stall` stops before it.
     pub policy: DeadLetterPolicy,
-    /// How long the dead-letter topic keeps a record.
+    /// How long the dead-letter topic keeps a record. It is set when the topic is created.
     pub retention: Span,
 }
 
@@ -168,7 +168,7 @@ fn default_max_clock_skew() -> Span {
 
 impl Default for DeadLetters {
     fn default() -> Self {
-        Self { policy: DeadLetterPolicy::Topic, retention: Span { millis: 14 * 86_400_000 } }
+        Self { policy: DeadLetterPolicy::Topic, retention: Span { millis: 30 * 86_400_000 } }
     }
 }
 

@@ -1,0 +1,942 @@
+# Generated from crates/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kafkaconnections.weir.dev
+spec:
+  group: weir.dev
+  names:
+    categories:
+    - weir
+    kind: KafkaConnection
+    plural: kafkaconnections
+    shortNames:
+    - kconn
+    singular: kafkaconnection
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Kafka cluster, and the catalog of the queries that use it.
+        properties:
+          spec:
+            description: How to reach a Kafka cluster.
+            properties:
+              bootstrapServers:
+                description: Brokers to start from, each as host:port. The operator reaches them too, from its own namespace.
+                items:
+                  type: string
+                maxItems: 100
+                minItems: 1
+                type: array
+              config:
+                additionalProperties:
+                  type: string
+                description: More librdkafka settings. Credentials, and settings that the guarantees rest on, are refused.
+                type: object
+              gateway:
+                default:
+                  replicas: 1
+                  allowInserts: false
+                description: The HTTP API of the whole catalog.
+                properties:
+                  allowInserts:
+                    default: false
+                    description: Lets holders of the token write to topics with INSERT.
+                    type: boolean
+                  pod:
+                    description: Placement and metadata of its pods.
+                    nullable: true
+                    properties:
+                      affinity:
+                        description: As in a pod's spec.
+                        nullable: true
+                        properties:
+                          nodeAffinity:
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    preference:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchFields:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                      type: object
+                                    weight:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - preference
+                                  - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                properties:
+                                  nodeSelectorTerms:
+                                    items:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchFields:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                      type: object
+                                    type: array
+                                required:
+                                - nodeSelectorTerms
+                                type: object
+                            type: object
+                          podAffinity:
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    podAffinityTerm:
+                                      properties:
+                                        labelSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        matchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        mismatchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        namespaceSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        namespaces:
+                                          items:
+                                            type: string
+                                          type: array
+                                        topologyKey:
+                                          type: string
+                                      required:
+                                      - topologyKey
+                                      type: object
+                                    weight:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - podAffinityTerm
+                                  - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                type: array
+                            type: object
+                          podAntiAffinity:
+                            properties:
+                              preferredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    podAffinityTerm:
+                                      properties:
+                                        labelSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        matchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        mismatchLabelKeys:
+                                          items:
+                                            type: string
+                                          type: array
+                                        namespaceSelector:
+                                          properties:
+                                            matchExpressions:
+                                              items:
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    items:
+                                                      type: string
+                                                    type: array
+                                                required:
+                                                - key
+                                                - operator
+                                                type: object
+                                              type: array
+                                            matchLabels:
+                                              additionalProperties:
+                                                type: string
+                                              type: object
+                                          type: object
+                                        namespaces:
+                                          items:
+                                            type: string
+                                          type: array
+                                        topologyKey:
+                                          type: string
+                                      required:
+                                      - topologyKey
+                                      type: object
+                                    weight:
+                                      format: int32
+                                      type: integer
+                                  required:
+                                  - podAffinityTerm
+                                  - weight
+                                  type: object
+                                type: array
+                              requiredDuringSchedulingIgnoredDuringExecution:
+                                items:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                type: array
+                            type: object
+                        type: object
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Added to the pods' annotations. Changing one restarts the pods.
+                        nullable: true
+                        type: object
+                      imagePullSecrets:
+                        description: As in a pod's spec.
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        nullable: true
+                        type: array
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Added to the pods' labels. Weir's own labels cannot be replaced.
+                        nullable: true
+                        type: object
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: As in a pod's spec.
+                        nullable: true
+                        type: object
+                      priorityClassName:
+                        description: As in a pod's spec.
+                        nullable: true
+                        type: string
+                      serviceAccountName:
+                        description: The pods' service account. Its token is not mounted.
+                        nullable: true
+                        type: string
+                      tolerations:
+                        description: As in a pod's spec.
+                        items:
+                          properties:
+                            effect:
+                              type: string
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            tolerationSeconds:
+                              format: int64
+                              type: integer
+                            value:
+                              type: string
+                          type: object
+                        nullable: true
+                        type: array
+                      topologySpreadConstraints:
+                        description: As in a pod's spec.
+                        items:
+                          properties:
+                            labelSelector:
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              items:
+                                type: string
+                              type: array
+                            maxSkew:
+                              format: int32
+                              type: integer
+                            minDomains:
+                              format: int32
+                              type: integer
+                            nodeAffinityPolicy:
+                              type: string
+                            nodeTaintsPolicy:
+                              type: string
+                            topologyKey:
+                              type: string
+                            whenUnsatisfiable:
+                              type: string
+                          required:
+                          - maxSkew
+                          - topologyKey
+                          - whenUnsatisfiable
+                          type: object
+                        nullable: true
+                        type: array
+                    type: object
+                  replicas:
+                    default: 1
+                    description: How many pods serve it. With 0 there is none, and each table's own Service still answers.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                  resources:
+                    description: The container's requests and limits, in place of the chart's.
+                    nullable: true
+                    properties:
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        description: The most that it may use. A worker sizes its caches from the memory limit.
+                        nullable: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        description: What the scheduler sets aside.
+                        nullable: true
+                        type: object
+                    type: object
+                  token:
+                    description: The token that the gateway and the sidecars demand. The default is generated, in the Secret that `status.token` names.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key in its data.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                type: object
+              sasl:
+                description: Turns SASL on.
+                nullable: true
+                properties:
+                  mechanism:
+                    description: How to authenticate.
+                    enum:
+                    - PLAIN
+                    - SCRAM-SHA-256
+                    - SCRAM-SHA-512
+                    type: string
+                  password:
+                    description: Where the password is.
+                    properties:
+                      key:
+                        description: The key in its data.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                  username:
+                    description: Where the user's name is.
+                    properties:
+                      key:
+                        description: The key in its data.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                required:
+                - mechanism
+                - password
+                - username
+                type: object
+              schemaRegistry:
+                description: Needed for the AVRO, JSON_SR and PROTOBUF formats.
+                nullable: true
+                properties:
+                  basicAuth:
+                    description: HTTP basic authentication.
+                    nullable: true
+                    properties:
+                      password:
+                        description: Where the password is.
+                        properties:
+                          key:
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      username:
+                        description: Where the user's name is.
+                        properties:
+                          key:
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                    required:
+                    - password
+                    - username
+                    type: object
+                  bearerToken:
+                    description: Where a bearer token is.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key in its data.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                  tls:
+                    description: Certificates for an https address.
+                    nullable: true
+                    properties:
+                      ca:
+                        description: The certificate authorities to trust, in PEM.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      certificate:
+                        description: The client's certificate for mutual TLS, in PEM.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      key:
+                        description: The client's private key, in PEM.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give both certificate and key, or neither
+                      rule: has(self.certificate) == has(self.key)
+                  url:
+                    description: Its address, with no credentials in it.
+                    maxLength: 2048
+                    pattern: ^https?://[^@]+$
+                    type: string
+                required:
+                - url
+                type: object
+                x-kubernetes-validations:
+                - message: give basicAuth or bearerToken, not both
+                  rule: '!(has(self.basicAuth) && has(self.bearerToken))'
+              tls:
+                description: Turns TLS on. `{}` trusts the image's certificate authorities.
+                nullable: true
+                properties:
+                  ca:
+                    description: The certificate authorities to trust, in PEM.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key in its data.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                  certificate:
+                    description: The client's certificate for mutual TLS, in PEM.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key in its data.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                  key:
+                    description: The client's private key, in PEM.
+                    nullable: true
+                    properties:
+                      key:
+                        description: The key in its data.
+                        maxLength: 253
+                        pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        description: The Secret's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - key
+                    - secretName
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: give both certificate and key, or neither
+                  rule: has(self.certificate) == has(self.key)
+              topicPrefix:
+                default: ''
+                description: Goes before `weir.` in the names of Weir's own topics, consumer groups and transactional ids. It cannot change.
+                maxLength: 64
+                pattern: ^[a-zA-Z0-9._-]*$
+                type: string
+                x-kubernetes-validations:
+                - message: topicPrefix is part of each query's identity and cannot change; make another KafkaConnection
+                  rule: self == oldSelf
+            required:
+            - bootstrapServers
+            type: object
+          status:
+            description: What the operator last saw.
+            nullable: true
+            properties:
+              conditions:
+                description: Ready, Reconciling and Stalled.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              endpoint:
+                description: The address of the gateway.
+                nullable: true
+                type: string
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              selector:
+                description: The label selector of the gateway's pods.
+                nullable: true
+                type: string
+              token:
+                description: Where the token of the HTTP API is.
+                nullable: true
+                properties:
+                  key:
+                    description: The key in its data.
+                    maxLength: 253
+                    pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                    type: string
+                  secretName:
+                    description: The Secret's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - key
+                - secretName
+                type: object
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: KafkaConnection
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Endpoint
+      type: string
+      jsonPath: .status.endpoint
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1

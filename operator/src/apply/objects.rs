@@ -1,0 +1,99 @@
+//! Applies one resource's objects, when they or their live copies have changed.
+
+use std::collections::BTreeMap;
+
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::{Api, Client, ResourceExt};
+use serde_json::Value;
+
+use super::FIELD_MANAGER;
+use crate::digest::Digest;
+use crate::instance::{Instance, MANAGED_BY};
+use crate::problem::{Problem, Reason};
+use crate::read::{Cache, Object};
+
+pub struct Objects {
+    client: Client,
+    instance: Instance,
+    /// By kind, what was last sent, and the version of the object that came back.
+    applied: BTreeMap<String, (Digest, Version)>,
+}
+
+/// Changes with an object's spec, and not with its status where it has a generation.
+#[derive(PartialEq)]
+struct Version(Option<String>, Option<String>);
+
+impl Version {
+    fn of(object: &impl ResourceExt) -> Self {
+        let generation = object.meta().generation.map(|generation| generation.to_string());
+        Self(object.uid(), generation.or(object.resource_version()))
+    }
+}
+
+impl Objects {
+    pub fn new(client: Client, instance: Instance) -> Self {
+        Self { client, instance, applied: BTreeMap::new() }
+    }
+
+    pub fn api<K: Object>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.instance.namespace)
+    }
+
+    /// Returns the live object.
+    pub async fn apply<K: Object>(
+        &mut self,
+        cache: &Cache<K>,
+        object: Value,
+    ) -> Result<K, Problem> {
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        let (kind, digest) = (K::kind(&()).into_owned(), Digest::of(&object));
+        let is_applied = |live: &K| {
+            self.applied.get(&kind).is_some_and(|it| it.0 == digest && it.1 == Version::of(live))
+        };
+        if let Some(live) = self.live(cache, name).await?.filter(is_applied) {
+            return Ok(live);
+        }
+        let params = PatchParams::apply(FIELD_MANAGER).force().validation_strict();
+        let live: K = self.api().patch(name, &params, &Patch::Apply(&object)).await?;
+        self.applied.insert(kind, (digest, Version::of(&live)));
+        Ok(live)
+    }
+
+    /// The resource's object of this name. Someone else's is refused, and never taken over.
+    pub async fn live<K: Object>(
+        &self,
+        cache: &Cache<K>,
+        name: &str,
+    ) -> Result<Option<K>, Problem> {
+        if let Some(cached) = cache.named(&self.instance, name) {
+            return Ok(Some(K::clone(&cached)));
+        }
+        match self.api::<K>().get_opt(name).await? {
+            Some(live) if live.labels().get(MANAGED_BY.0).is_none_or(|by| by != MANAGED_BY.1) => {
+                Err(Reason::ObjectRefused.because(format_args!(
+                    "{} `{name}` exists, and Weir did not make it; rename it or this resource",
+                    K::kind(&())
+                )))
+            }
+            live => Ok(live),
+        }
+    }
+
+    /// Deletes this very object, and not one that has taken its name since.
+    pub async fn delete<K: Object>(&self, object: &K) -> Result<(), Problem> {
+        let same = Preconditions { uid: object.uid(), resource_version: None };
+        let params = DeleteParams::default().preconditions(same);
+        match self.api::<K>().delete(&object.name_any(), &params).await {
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
+            result => Ok(result.map(drop)?),
+        }
+    }
+
+    /// Changes some fields of an object that another controller made.
+    pub async fn patch<K: Object>(&self, object: &K, fields: Value) -> Result<(), Problem> {
+        let params =
+            PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
+        self.api::<K>().patch(&object.name_any(), &params, &Patch::Merge(fields)).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! The Deployment of a connection's gateway.
+
+use k8s_openapi::api::apps::v1::Deployment;
+use serde_json::{Value, json};
+
+use super::Owner;
+use super::connection::in_pod;
+use super::pod::{CONFIG_DIR, Container, Template};
+use crate::defaults::Defaults;
+use crate::digest::Digest;
+use crate::record::Access;
+
+pub fn gateway(owner: &Owner, access: &Access, defaults: &Defaults) -> Value {
+    let (name, gateway) = (&owner.instance.name, &access.spec.gateway);
+    let resources = gateway.resources.as_ref().unwrap_or(&defaults.gateway_resources);
+    let mut container = Container::http("gateway", access, resources.clone());
+    container.args.push(format!("--catalog={CONFIG_DIR}/catalog.json"));
+    // A gateway follows its catalog as it runs, and reads its connection once.
+    let annotations = json!({"weir.dev/connection": Digest::of(&in_pod(&access.spec))});
+    let template = Template { owner, access, defaults, options: gateway.pod.as_ref() };
+    let spec = json!({
+        "replicas": gateway.replicas,
+        "revisionHistoryLimit": 1,
+        "selector": {"matchLabels": owner.selector()},
+        "template": template.build(name, annotations, vec![container], vec![]),
+    });
+    owner.object::<Deployment>(name, json!({"spec": spec}))
+}

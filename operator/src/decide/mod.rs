@@ -1,0 +1,9 @@
+//! Every decision of the operator, as pure functions of what it has read.
+
+pub mod catalog;
+pub mod claim;
+pub mod edit;
+pub mod health;
+pub mod request;
+pub mod rollout;
+pub mod status;

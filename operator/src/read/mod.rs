@@ -1,0 +1,8 @@
+//! All that the operator reads: watched objects, Secrets, and the workers' own reports.
+
+mod cache;
+pub mod link;
+pub mod workers;
+pub mod world;
+
+pub use cache::{Cache, Object};

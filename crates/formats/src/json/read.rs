@@ -74,12 +74,12 @@ impl Reader {
         row: &mut [Value<'a>],
         arena: &'a Arena,
     ) -> Result<bool> {
+        if bytes.starts_with(&[0]) {
+            return Err(Fault::new("not JSON; if it starts with a schema's id, use JSON_SR"));
+        }
         let mut scanner = Scanner::new(scalar::utf8(bytes)?);
         let first = scanner.peek();
         match (self, first) {
-            (_, 0) if !bytes.is_empty() => {
-                return Err(Fault::new("not JSON; if it starts with a schema's id, use JSON_SR"));
-            }
             (Self::Bare(member), _) => member.read(&mut scanner, row, arena)?,
             (Self::Wrapped(object), b'{') => object.read(&mut scanner, row, arena)?,
             (Self::Wrapped(_), b'n') => scanner.word("null")?,
@@ -179,13 +179,10 @@ impl Read {
             SqlType::String => Kind::Anything,
             SqlType::Array(element) => Kind::Array(Box::new(Self::new(element, is_kept))),
             SqlType::Map(_, value) => Kind::Map(Box::new(Self::new(value, is_kept))),
-            SqlType::Struct(fields) => {
-                let is_choice = |name: &str| name.to_lowercase().starts_with(UNION_FIELD);
-                match fields.first() {
-                    Some(first) if is_choice(&first.name) => Kind::Union(object(fields)),
-                    _ => Kind::Struct(object(fields)),
-                }
+            SqlType::Struct(fields) if fields.iter().any(|field| is_choice(&field.name)) => {
+                Kind::Union(object(fields))
             }
+            SqlType::Struct(fields) => Kind::Struct(object(fields)),
             _ => Kind::Scalar,
         };
         Self { kind, ty: ty.clone(), is_kept }
@@ -278,7 +275,9 @@ impl Read {
                 })?;
                 Ok(map::distinct(entries))
             }
-            (Kind::Struct(object), b'{') => {
+            (Kind::Struct(object) | Kind::Union(object), b'{')
+                if !self.is_bare_choice(*scanner, arena) =>
+            {
                 let row = row(object);
                 object.read(scanner, row, arena)?;
                 Ok(Value::Struct(row))
@@ -321,6 +320,12 @@ impl Read {
         Ok((key, value))
     }
 
+    /// Whether the object at the cursor is one choice of a union, not the STRUCT written out.
+    fn is_bare_choice<'a>(&self, mut scanner: Scanner<'a>, arena: &'a Arena) -> bool {
+        matches!(self.kind, Kind::Union(_))
+            && !scanner.open(b'}').and_then(|_| scanner.key(arena)).is_ok_and(is_choice)
+    }
+
     /// Whether JSON of this type is spelt like `found`, with no coercion.
     fn suits(&self, found: &str) -> bool {
         match self.ty {
@@ -336,6 +341,10 @@ const POWERS_OF_TEN: [f64; 19] = [
     1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
     1e17, 1e18,
 ];
+
+fn is_choice(name: &str) -> bool {
+    name.get(..UNION_FIELD.len()).is_some_and(|start| start.eq_ignore_ascii_case(UNION_FIELD))
+}
 
 fn describe(json: &str) -> &'static str {
     match json.bytes().next() {

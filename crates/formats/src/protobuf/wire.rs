@@ -84,7 +84,9 @@ pub fn read_field<'a>(input: &mut &'a [u8]) -> Result<(u64, WireType, Raw<'a>)> 
         2 => WireType::Bytes,
         5 => WireType::Fixed32,
         _ => {
-            return Err(Fault::new("the record is not Protobuf, or has a group, which is not read"));
+            return Err(Fault::new(
+                "the record is not Protobuf, or has a group, which is not read",
+            ));
         }
     };
     Ok((tag >> 3, wire, wire.read(input)?))

@@ -74,6 +74,7 @@ pub enum Purpose {
 /// Aggregates the rows of each key. Its row is the results of `calls`.
 ///
 /// Its input is a `Rekey` for grouping, with a `Shuffle` above it unless equal keys already meet.
+/// A stream may have a `Project` between the two.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Aggregate {

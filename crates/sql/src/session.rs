@@ -52,6 +52,11 @@ impl Session {
             .map_err(|error| error.within(&statement.sql))
     }
 
+    /// The statement's text with this session's variables filled in, for another session to run.
+    pub fn substitute(&self, statement: &Statement) -> Result<String> {
+        statement.substituted(&self.variables).map_err(|error| error.within(&statement.sql))
+    }
+
     /// Adds a relation that was compiled elsewhere.
     pub fn declare(&mut self, relation: Relation) {
         self.insert(Entry::declared(relation, false).into());

@@ -158,6 +158,13 @@ impl Planner<'_> {
                 .invalid("an aggregate needs GROUP BY, which gives the table its key")
                 .fix("for one total, select a constant and GROUP BY it"));
         }
+        if let (Some(span), RelationKind::Table) =
+            (calls.of(Kind::Table), self.binder.scope.sources[0].relation.kind)
+        {
+            return Err(span
+                .invalid("a table has one row for each key, so it takes no table function")
+                .fix("declare a stream on its topic, and read that"));
+        }
         let clauses = [
             ("GROUP BY", select.group_by.first().map(|it| it.span)),
             ("WINDOW", select.window.as_ref().map(|it| it.span)),

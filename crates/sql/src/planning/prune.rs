@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use weir_plan::{Aggregate, Call, Expr, ExprKind, ForeignKeyJoin, Join, Node, Purpose, Step};
+use weir_plan::{
+    Aggregate, Call, Expr, ExprKind, ForeignKeyJoin, Join, Node, Purpose, RelationKind, Step,
+};
 use weir_types::SqlType;
 
 /// Columns by their position before pruning.
@@ -65,7 +67,9 @@ fn prune(node: Node, mut needed: Needed) -> (Node, Layout) {
             (project(*input, columns), needed.into_keys().collect())
         }
         Node::Rekey { input, mut key, purpose } => {
-            let how = if purpose == Purpose::Group { narrow } else { prune };
+            // A table's rows are stored where they are grouped, to be taken back later.
+            let stores = purpose == Purpose::Group && input.kind() == RelationKind::Table;
+            let how = if stores { narrow } else { prune };
             let (input, layout) = feed(*input, needed, key.iter_mut().collect(), how);
             (Node::Rekey { input: input.into(), key, purpose }, layout)
         }
@@ -77,9 +81,10 @@ fn prune(node: Node, mut needed: Needed) -> (Node, Layout) {
             (Node::Explode { input: input.into(), calls }, layout)
         }
         Node::Shuffle { input } => {
+            let is_table = input.kind() == RelationKind::Table;
             // These work together with the node above the shuffle, so nothing may come between.
             let (input, layout) = match &*input {
-                Node::Rekey { purpose: Purpose::Group, .. } => prune(*input, needed),
+                Node::Rekey { purpose: Purpose::Group, .. } if is_table => prune(*input, needed),
                 Node::ForeignKeyJoin(join) if join.step != Step::Settle => prune(*input, needed),
                 _ => narrow(*input, needed),
             };

@@ -1,6 +1,6 @@
 //! Chooses the formats of a relation's key and value, and checks that they hold its columns.
 
-use weir_formats::{Part, RegistryError, Spec, can_unwrap, can_wrap};
+use weir_formats::{Part, RegistryError, Spec, avro_key_name, can_unwrap, can_wrap};
 use weir_plan::{Format, FormatKind, ProtobufNullable, Relation};
 
 use super::properties::Properties;
@@ -85,8 +85,8 @@ impl Properties<'_> {
         };
         let wraps =
             settings::boolean(&stated.value).ok_or_else(|| stated.takes("true or false"))?;
-        // A format that cannot wrap is as bare as it can be asked to be.
-        if if wraps { !can_wrap(kind) } else { can_wrap(kind) && !can_unwrap(kind) } {
+        let is_possible = if wraps { can_wrap(kind) } else { can_unwrap(kind) };
+        if !is_possible {
             let how = if wraps { "never" } else { "always" };
             let error = stated.span.invalid(format!("{} {how} wraps a value", kind.name()));
             return Err(error.fix("remove WRAP_SINGLE_VALUE"));
@@ -115,10 +115,8 @@ impl Properties<'_> {
             }
             let spec = Spec { format: &format, fields: &fields, topic: &relation.topic.name, part };
             let span = self.stated_format(part)?.map_or(self.span, |(_, span)| span);
-            weir_formats::check(spec).map_err(|error| {
-                let fix = format!("{} chooses the format", named(part, "FORMAT"));
-                span.invalid(error).fix(fix)
-            })?;
+            let fix = format!("{} chooses the format", named(part, "FORMAT"));
+            weir_formats::check(spec).map_err(|error| span.invalid(error).fix(fix))?;
             Ok(format)
         });
         (relation.key_format, relation.value_format) = (key?, value?);
@@ -140,17 +138,6 @@ fn representation(text: &str) -> Option<ProtobufNullable> {
         "WRAPPER" => Some(ProtobufNullable::Wrapper),
         _ => None,
     }
-}
-
-/// The name that ksqlDB gives an Avro key's record: that of `PAGE_VIEWS` ends in `PageViewsKey`.
-fn avro_key_name(relation: &str) -> String {
-    let capitalized = |word: &str| {
-        let (first, rest) = word.split_at(word.len().min(1));
-        first.to_ascii_uppercase() + &rest.to_ascii_lowercase()
-    };
-    let name: String = relation.split(['_', '-']).map(capitalized).collect();
-    let lead = if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-    format!("io.confluent.ksql.avro_schemas.{lead}{name}Key")
 }
 
 pub(super) fn registry_error(error: RegistryError, span: Span) -> Error {

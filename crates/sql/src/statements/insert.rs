@@ -141,16 +141,17 @@ pub(super) fn values(
     Ok(InsertValues { relation: relation.clone(), key, value, timestamp: given.remove(ROW_TIME) })
 }
 
-/// The columns that are listed, or else all that can be written.
+/// The columns that are listed, or else the key's and then the value's.
 fn targets(relation: &Relation, names: &[Name]) -> Result<Vec<Field>> {
     let columns = &relation.schema.columns;
-    let is_written = |column: &&Column| matches!(column.kind, ColumnKind::Key | ColumnKind::Value);
     if names.is_empty() {
-        return Ok(columns.iter().filter(is_written).map(Column::field).collect());
+        return Ok([relation.key_fields(), relation.value_fields()].concat());
     }
     distinct(names, "column")?;
     let target = |Name { text, span }: &Name| match relation.schema.column(text) {
-        Some(column) if is_written(&column) => Ok(column.field()),
+        Some(column @ Column { kind: ColumnKind::Key | ColumnKind::Value, .. }) => {
+            Ok(column.field())
+        }
         Some(_) => {
             Err(span.invalid(format!("`{text}` is a header column, which cannot be written")))
         }

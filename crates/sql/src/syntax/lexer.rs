@@ -9,7 +9,8 @@ use crate::error::{Result, Span};
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f\u{a0}\u{feff}]+")]
 pub(super) enum Kind {
-    #[regex(r"[A-Za-z_][A-Za-z0-9_@]*")]
+    /// It may start with a digit, unless it is a number.
+    #[regex(r"[A-Za-z0-9_][A-Za-z0-9_@]*", priority = 1)]
     Word,
     #[token("`", |lexer| close_quote(lexer, '`'))]
     #[token("\"", |lexer| close_quote(lexer, '"'))]
@@ -76,13 +77,6 @@ pub(super) fn lex(sql: &str) -> Result<Vec<Token>> {
             Kind::Quoted | Kind::String => {
                 let quote = &raw[..1];
                 raw[1..raw.len() - 1].replace(&quote.repeat(2), quote)
-            }
-            Kind::Number
-                if sql[span.end..].starts_with(|c: char| c.is_alphabetic() || c == '_') =>
-            {
-                return Err(span
-                    .syntax("a name cannot start with a digit")
-                    .fix("put it in backquotes, or put a space after the number"));
             }
             Kind::Number | Kind::Symbol => raw.to_owned(),
         };

@@ -122,6 +122,27 @@ impl Statement {
         self.tokens.first().is_some_and(|token| token.is("SELECT"))
     }
 
+    /// Whether it changes the catalog, or the queries that run.
+    pub fn is_definition(&self) -> bool {
+        let Some(first) = self.tokens.first() else { return false };
+        ["CREATE", "DROP", "ALTER", "TERMINATE"].iter().any(|word| first.is(word))
+            || first.is("INSERT") && self.tokens.iter().any(|token| token.is("SELECT"))
+    }
+
+    /// Its text, with the values of `variables` in their places.
+    pub(crate) fn substituted(&self, variables: &Variables) -> Result<String> {
+        if !self.text().contains("${") {
+            return Ok(self.text().to_owned());
+        }
+        let spell = |Token { kind, text, .. }| match kind {
+            Kind::String => format!("'{}'", text.replace('\'', "''")),
+            Kind::Quoted => format!("`{}`", text.replace('`', "``")),
+            _ => text,
+        };
+        let tokens = lexer::substitute(&self.tokens, variables)?;
+        Ok(tokens.into_iter().map(spell).collect::<Vec<_>>().join(" "))
+    }
+
     pub(crate) fn created(&self) -> Option<&ast::Name> {
         match self.command.as_deref()? {
             Command::Create(create) => Some(&create.name),

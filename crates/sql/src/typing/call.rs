@@ -73,7 +73,8 @@ impl Binder<'_> {
             bound.push((Expr::literal(Value::Int(limit), SqlType::Int), span));
         }
         let (arguments, signature) = self.resolve(name, bound, span)?;
-        if self.scope.sources[0].relation.kind == RelationKind::Table && !signature.retracts {
+        let reads_table = self.scope.sources[0].relation.kind == RelationKind::Table;
+        if kind == Kind::Aggregate && reads_table && !signature.retracts {
             return Err(span
                 .invalid(format!("{} cannot take back a row, as reading a table needs", name.text))
                 .fix(

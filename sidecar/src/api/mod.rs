@@ -1,0 +1,238 @@
+//! The routes: who may call each, and which handler answers.
+
+mod feed;
+mod inserts;
+mod pull;
+mod push;
+mod statements;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, Method, Request, StatusCode, Version};
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use weir_query::{Error, ErrorKind, Select, Shape};
+
+use crate::peers::tunnel;
+use crate::server::{Server, blocking};
+use crate::token::Grant;
+
+/// The largest request, or line of an insert stream.
+const REQUEST_BYTES: usize = 1 << 20;
+/// How long a request may take to arrive and for its response to begin.
+const DEADLINE: Duration = Duration::from_secs(30);
+
+const JSON: &str = "application/json";
+const DELIMITED: &str = "application/vnd.ksqlapi.delimited.v1";
+const KSQL_JSON: &str = "application/vnd.ksql.v1+json";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Rows,
+    QueryStream,
+    Query,
+    Ksql,
+    CloseQuery,
+    InsertsStream,
+    Info,
+    OpenApi,
+    Tunnel,
+    Health,
+    Metrics,
+}
+
+/// A path that ends in a slash is a prefix.
+static ROUTES: [(&str, Method, Route); 13] = [
+    (pull::ROWS_PATH, Method::GET, Route::Rows),
+    ("/query-stream", Method::POST, Route::QueryStream),
+    ("/query", Method::POST, Route::Query),
+    ("/ksql", Method::POST, Route::Ksql),
+    ("/close-query", Method::POST, Route::CloseQuery),
+    ("/inserts-stream", Method::POST, Route::InsertsStream),
+    ("/info", Method::GET, Route::Info),
+    ("/openapi.json", Method::GET, Route::OpenApi),
+    (tunnel::PATH, Method::GET, Route::Tunnel),
+    ("/healthcheck", Method::GET, Route::Health),
+    ("/healthz", Method::GET, Route::Health),
+    ("/readyz", Method::GET, Route::Health),
+    ("/metrics", Method::GET, Route::Metrics),
+];
+
+/// A request's caller, as a response that lasts needs to know it.
+struct Caller {
+    server: Arc<Server>,
+    grant: Grant,
+    version: Version,
+}
+
+/// `proven` is set once a request shows a token.
+pub async fn respond(
+    server: Arc<Server>,
+    request: Request<Body>,
+    proven: Arc<AtomicBool>,
+) -> Response {
+    let started = Instant::now();
+    let path = request.uri().path();
+    let route =
+        ROUTES.iter().find(|(it, ..)| path == *it || it.ends_with('/') && path.starts_with(it));
+    let answer = async {
+        let is_open = matches!(route, Some((.., Route::Health | Route::Metrics)));
+        let grant = if is_open { Grant::OPEN } else { admit(&server, &request)? };
+        proven.fetch_or(!is_open, Ordering::Relaxed);
+        let Some((path, method, route)) = route else {
+            return Err(ErrorKind::NotFound.because("no such route; /openapi.json lists them"));
+        };
+        if request.method() != method {
+            return Err(ErrorKind::WrongMethod.because(format_args!("{path} takes only {method}")));
+        }
+        handle(
+            *route,
+            Caller { server: server.clone(), grant, version: request.version() },
+            request,
+        )
+        .await
+    };
+    let response = tokio::time::timeout(DEADLINE, answer).await.unwrap_or_else(|_| {
+        let seconds = DEADLINE.as_secs();
+        Err(ErrorKind::Unavailable
+            .because(format_args!("the limit of {seconds} seconds has passed")))
+    });
+    let response = response.unwrap_or_else(refusal);
+    let name = route.map_or("other", |(path, ..)| path);
+    server.metrics.requests.with_label_values(&[name, response.status().as_str()]).inc();
+    server.metrics.seconds.with_label_values(&[name]).observe(started.elapsed().as_secs_f64());
+    response
+}
+
+fn admit(server: &Server, request: &Request<Body>) -> Result<Grant, Error> {
+    match &server.setup.tokens {
+        Some(tokens) => tokens.check(request.headers().get(AUTHORIZATION)),
+        // Without a token, any web page that the user opens could send statements to this port.
+        None if request.headers().contains_key(ORIGIN) => Err(ErrorKind::Forbidden
+            .because("a server without a token refuses requests from web pages")),
+        None => Ok(Grant::OPEN),
+    }
+}
+
+async fn handle(route: Route, caller: Caller, request: Request<Body>) -> Result<Response, Error> {
+    let server = &caller.server;
+    Ok(match route {
+        Route::Rows => {
+            let pull = pull::by_key(server, request.uri())?;
+            pull::answer(caller, pull).await?
+        }
+        Route::QueryStream => select(caller, accepted_shape(&request)?, request).await?,
+        Route::Query => select(caller, Shape::Tagged, request).await?,
+        Route::Ksql => statements::run(caller.server, read_json(request).await?).await?,
+        Route::CloseQuery => push::close(server, read_json(request).await?)?,
+        Route::InsertsStream => {
+            Box::pin(inserts::stream(caller, accepted_shape(&request)?, request.into_body()))
+                .await?
+        }
+        Route::Tunnel => tunnel::accept(&server.setup.peers, request, caller.grant).await?,
+        Route::Info => Json(json!({"KsqlServerInfo": {
+            "version": env!("CARGO_PKG_VERSION"),
+            "kafkaClusterId": "",
+            "ksqlServiceId": "weir",
+            "serverStatus": "RUNNING",
+        }}))
+        .into_response(),
+        Route::OpenApi => {
+            ([(CONTENT_TYPE, JSON)], include_str!("../../openapi.json")).into_response()
+        }
+        Route::Health => {
+            Json(json!({"isHealthy": true, "details": {}, "serverState": "READY"})).into_response()
+        }
+        Route::Metrics => {
+            let text = server.metrics.text().map_err(|error| ErrorKind::Internal.because(error))?;
+            ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response()
+        }
+    })
+}
+
+async fn select(caller: Caller, shape: Shape, request: Request<Body>) -> Result<Response, Error> {
+    let request: weir_query::Request = read_json(request).await?;
+    let catalog = caller.server.setup.host.catalog();
+    let select = if request.is_quick() {
+        catalog.select(&request, shape)?
+    } else {
+        blocking(move || catalog.select(&request, shape)).await?
+    };
+    match select {
+        Select::Pull(pull) => pull::answer(caller, *pull).await,
+        Select::Push(push) => push::answer(caller, push, shape).await,
+    }
+}
+
+/// The first shape in `Accept` that there is.
+fn accepted_shape(request: &Request<Body>) -> Result<Shape, Error> {
+    let Some(accept) = request.headers().get(ACCEPT) else { return Ok(Shape::Delimited) };
+    let shape = |media: &str| match media.split(';').next()?.trim() {
+        DELIMITED | "*/*" | "application/*" => Some(Shape::Delimited),
+        JSON => Some(Shape::Array),
+        KSQL_JSON => Some(Shape::Tagged),
+        _ => None,
+    };
+    accept.to_str().unwrap_or_default().split(',').find_map(shape).ok_or_else(|| {
+        ErrorKind::NotAcceptable.because(format_args!("accept {DELIMITED}, {JSON} or {KSQL_JSON}"))
+    })
+}
+
+async fn read_json<T: DeserializeOwned>(request: Request<Body>) -> Result<T, Error> {
+    let (mut chunks, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        bytes.extend_from_slice(&chunk.map_err(|error| ErrorKind::BadRequest.because(error))?);
+        check_size(bytes.len())?;
+    }
+    parse_json(&bytes)
+}
+
+fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(bytes).map_err(|error| {
+        ErrorKind::BadRequest.because(format_args!("the request is not the JSON expected: {error}"))
+    })
+}
+
+fn check_size(bytes: usize) -> Result<(), Error> {
+    if bytes > REQUEST_BYTES {
+        let limit = REQUEST_BYTES >> 20;
+        return Err(ErrorKind::TooLarge
+            .because(format_args!("the request passes the limit of {limit} MiB")));
+    }
+    Ok(())
+}
+
+fn check_inserts_allowed(server: &Server) -> Result<(), Error> {
+    server.setup.allows_inserts.then_some(()).ok_or_else(|| {
+        ErrorKind::Forbidden.because(
+            "inserts are off; set `gateway.allowInserts` in the KafkaConnection to allow them",
+        )
+    })
+}
+
+fn in_shape(shape: Shape, body: Body) -> Response {
+    let mut response = Response::new(body);
+    let media = if shape == Shape::Delimited { DELIMITED } else { JSON };
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media));
+    response
+}
+
+fn refusal(error: Error) -> Response {
+    let mut response = (status(&error), Json(error.to_json())).into_response();
+    if error.kind == ErrorKind::Unauthorized {
+        let challenge = HeaderValue::from_static(r#"Basic realm="weir""#);
+        response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
+    }
+    response
+}
+
+fn status(error: &Error) -> StatusCode {
+    StatusCode::from_u16(error.kind.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+}

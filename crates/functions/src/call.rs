@@ -58,9 +58,9 @@ pub(crate) fn fail<T>(message: &'static str) -> Flow<T> {
     Err(EvalError(message).into())
 }
 
-/// Refuses a result that has grown past the limit. One no larger than its `input` is not generated.
+/// Refuses a result that outgrows its `input` by more than the limit.
 pub(crate) fn check_size(size: usize, input: usize) -> Result<(), EvalError> {
-    if size > limits::GENERATED_ELEMENTS.max(input) { Err(EvalError::TOO_LARGE) } else { Ok(()) }
+    if size > input + limits::GENERATED_ELEMENTS { Err(EvalError::TOO_LARGE) } else { Ok(()) }
 }
 
 pub(crate) struct Call<'a, 'c> {
@@ -114,6 +114,18 @@ impl<'a> Call<'a, '_> {
         default: T,
     ) -> Flow<T> {
         if position < self.values.len() { read(self, position) } else { Ok(default) }
+    }
+
+    /// Reads an argument that names one of `choices`, in either case.
+    pub fn keyword<T, const N: usize>(
+        &self,
+        position: usize,
+        choices: [(&str, T); N],
+        unknown: &'static str,
+    ) -> Flow<T> {
+        let word = self.text(position)?;
+        let chosen = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
+        chosen.map_or(fail(unknown), |(_, choice)| Ok(choice))
     }
 
     pub fn new_text(&self, capacity: usize) -> ArenaString<'a> {

@@ -1,5 +1,4 @@
 //! Every SQL function, operator and cast: its signature, documentation, examples and code.
-#![allow(dead_code)]
 
 mod aggregate;
 mod call;
@@ -7,12 +6,15 @@ mod cast;
 mod compare;
 mod entries;
 mod error;
+mod json;
 mod library;
-mod pending;
 mod print;
+mod regex;
 mod resolve;
 mod scalar;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod time;
 
 pub use aggregate::{Accumulator, Aggregate};
@@ -21,8 +23,8 @@ pub use cast::{can_cast, cast};
 pub use compare::{common_type, equal};
 pub use error::{EvalError, SignatureError};
 pub use library::{Example, Function, Kind};
-pub use pending::*;
 pub use resolve::{
     Argument, Signature, aggregate, functions, kind, lambda_parameters, names, resolve, scalar,
     table,
 };
+pub use time::parse::TimestampPattern;

@@ -26,8 +26,8 @@ pub enum Kind {
 #[derive(Default)]
 pub(crate) struct Library {
     pub functions: BTreeMap<&'static str, Function>,
-    /// The heading that the functions being declared stand under in the manual.
-    section: &'static str,
+    /// The headings of the manual. A function stands under the last that was declared before it.
+    pub sections: Vec<&'static str>,
 }
 
 /// Everything about one function or operator.
@@ -67,8 +67,9 @@ pub(crate) enum Code {
 }
 
 impl Library {
-    pub fn section(&mut self, heading: &'static str) {
-        self.section = heading;
+    pub fn section(&mut self, heading: &'static str, modules: &[fn(&mut Self)]) {
+        self.sections.push(heading);
+        modules.iter().for_each(|declare| declare(self));
     }
 
     pub fn scalar(&mut self, name: &'static str, description: &'static str) -> &mut Function {
@@ -81,7 +82,8 @@ impl Library {
         name: &'static str,
         description: &'static str,
     ) -> &mut Function {
-        let (section, examples, overloads) = (self.section, Vec::new(), Vec::new());
+        let section = self.sections.last().expect("a function is declared in a section");
+        let (examples, overloads) = (Vec::new(), Vec::new());
         let function = Function { name, section, description, examples, kind, overloads };
         assert!(!self.functions.contains_key(name), "{name} is declared twice");
         self.functions.entry(name).or_insert(function)

@@ -147,7 +147,8 @@ impl Pattern {
             "INT" => SqlType::Int,
             "BIGINT" => SqlType::BigInt,
             "DOUBLE" => SqlType::Double,
-            "STRING" => SqlType::String,
+            // The compiler passes a unit of time as its name.
+            "STRING" | "UNIT" => SqlType::String,
             "BYTES" => SqlType::Bytes,
             "DATE" => SqlType::Date,
             "TIME" => SqlType::Time,
@@ -233,5 +234,31 @@ pub(crate) fn width(ty: &SqlType) -> Option<u32> {
         SqlType::Decimal { .. } => Some(2),
         SqlType::Double => Some(3),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+impl Shape {
+    /// Arguments that fit, with each variable standing for `any` and each constant being 2 or false.
+    pub fn sample(&self, count: usize, any: &SqlType) -> Option<Vec<Argument>> {
+        use weir_types::{OwnedValue, Value};
+        let bound = ["K", "S", "T", "U", "V", "ORDERED"].map(|name| (name, any.clone())).into();
+        let matcher = Matcher { bound, conversions: 0 };
+        let fill = |pattern: &Pattern| match pattern {
+            Pattern::Decimal => SqlType::Decimal { precision: 76, scale: 2 },
+            _ => matcher.fill(pattern, any),
+        };
+        let argument = |parameter: &Parameter| match &parameter.pattern {
+            Pattern::Lambda(all, returns) => Argument::Lambda {
+                parameters: all.iter().map(fill).collect(),
+                returns: fill(returns),
+            },
+            pattern => {
+                let ty = fill(pattern);
+                let value = if ty == SqlType::Int { Value::Int(2) } else { Value::Boolean(false) };
+                Argument::Value { ty, literal: parameter.constant.then(|| OwnedValue::new(value)) }
+            }
+        };
+        Some(self.spread(count)?.into_iter().map(argument).collect())
     }
 }

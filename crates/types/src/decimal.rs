@@ -32,6 +32,8 @@ pub enum Rounding {
     Exact,
     /// To the nearest, and away from zero on a tie.
     HalfUp,
+    /// To the nearest, and to the greater on a tie.
+    HalfCeiling,
     /// Towards zero.
     Down,
     Floor,
@@ -169,7 +171,10 @@ fn divide(dividend: I256, divisor: I256, rounding: Rounding) -> Result<I256> {
     let away = remainder != 0
         && match rounding {
             Rounding::Exact => return Err(DecimalError::Inexact),
-            Rounding::HalfUp => remainder >= divisor.unsigned_abs() - remainder,
+            Rounding::HalfCeiling if sign < 0 => remainder > divisor.unsigned_abs() - remainder,
+            Rounding::HalfUp | Rounding::HalfCeiling => {
+                remainder >= divisor.unsigned_abs() - remainder
+            }
             Rounding::Down => false,
             Rounding::Floor => sign < 0,
             Rounding::Ceiling => sign > 0,

@@ -18,13 +18,17 @@ use crate::library::{Function, Library};
 use crate::{Argument, EvalError, Kind, Signature};
 
 pub(crate) fn declare(library: &mut Library) {
-    library.section("Aggregates");
-    sum::declare(library);
-    statistics::declare(library);
-    distinct::declare(library);
-    rank::declare(library);
-    arrival::declare(library);
-    collect::declare(library);
+    library.section(
+        "Aggregates",
+        &[
+            sum::declare,
+            statistics::declare,
+            distinct::declare,
+            rank::declare,
+            arrival::declare,
+            collect::declare,
+        ],
+    );
 }
 
 type Done = Result<(), EvalError>;

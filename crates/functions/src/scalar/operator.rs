@@ -2,7 +2,8 @@
 
 use weir_types::{Decimal, SqlType, Value};
 
-use crate::call::{Call, Flow, Outcome, Stop, finish};
+use super::sequence::join;
+use crate::call::{Call, Flow, Outcome, Stop};
 use crate::library::{Function, Library, digits};
 use crate::{Argument, EvalError, Signature, equal};
 
@@ -11,12 +12,7 @@ pub(super) fn declare(library: &mut Library) {
         .scalar("+", "Adds numbers, or joins strings. An integer that overflows is an error.")
         .arithmetic(|a, b| exact(a.checked_add(b)), |a, b| a + b, |a, b, _| Ok(a.checked_add(b)?))
         .rule(|signature, operands| decimal_type(signature, operands, sum_digits))
-        .code("a STRING, b STRING -> STRING", |call| {
-            let (a, b) = (call.text(0)?, call.text(1)?);
-            let mut joined = call.new_text(a.len() + b.len());
-            joined.extend([a, b]);
-            finish(joined)
-        })
+        .code("a STRING, b STRING -> STRING", |c| join(c, [c.text(0)?, c.text(1)?].into_iter()))
         .rule(no_bare_null)
         .example("2 + 3", "5")
         .example("1 + 0.25", "1.25")

@@ -4,7 +4,7 @@ use bumpalo::collections::String as ArenaString;
 use jiff::civil::Date;
 
 use super::calendar::{self, DAY, NO_SUCH_TIME};
-use super::zone;
+use super::offset::parse_offset;
 use crate::EvalError;
 
 type Result<T> = std::result::Result<T, EvalError>;
@@ -29,7 +29,7 @@ pub fn parse_timestamp(text: &str) -> Result<i64> {
     let (date, rest) = text.split_once('T').unwrap_or((text, ""));
     let (time, offset) = rest.split_at(rest.find(['+', '-', 'Z']).unwrap_or(rest.len()));
     let time = if time.is_empty() { 0 } else { time_of_day(time).ok_or(malformed)? };
-    let offset = if offset.is_empty() { 0 } else { zone::parse_offset(offset).ok_or(malformed)? };
+    let offset = if offset.is_empty() { 0 } else { parse_offset(offset).ok_or(malformed)? };
     let days = parse_date(date).map_err(|e| if e == NO_SUCH_TIME { e } else { malformed })?;
     Ok(i64::from(days) * DAY + i64::from(time) - i64::from(offset) * 1000)
 }

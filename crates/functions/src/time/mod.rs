@@ -1,5 +1,9 @@
 //! Dates and times: the calendar, zones, and their text.
 
-pub(crate) mod calendar;
-pub(crate) mod iso;
-pub(crate) mod zone;
+pub mod calendar;
+pub mod format;
+pub mod iso;
+mod offset;
+pub mod parse;
+pub mod pattern;
+pub mod zone;

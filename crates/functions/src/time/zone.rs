@@ -1,24 +1,178 @@
-//! Time zones, by the identifiers that Java knows.
+//! Time zones, by the identifiers and names that Java knows.
 
-use super::iso::number;
+use std::sync::LazyLock;
 
-/// Reads the seconds of `Z`, `+2`, `+02`, `+0230`, `+02:30`, `+023015` or `+02:30:15`.
-pub fn parse_offset(text: &str) -> Option<i32> {
-    let (sign, digits) = match text.split_at_checked(1)? {
-        ("Z", "") => return Some(0),
-        ("+", digits) => (1, digits),
-        ("-", digits) => (-1, digits),
-        _ => return None,
-    };
-    let pair = |start: usize| number(digits.get(start..start + 2)?);
-    let (hours, minutes, seconds) = match digits.as_bytes() {
-        [_] | [_, _] => (number(digits)?, 0, 0),
-        [_, _, _, _] => (pair(0)?, pair(2)?, 0),
-        [_, _, b':', _, _] => (pair(0)?, pair(3)?, 0),
-        [_, _, _, _, _, _] => (pair(0)?, pair(2)?, pair(4)?),
-        [_, _, b':', _, _, b':', _, _] => (pair(0)?, pair(3)?, pair(6)?),
-        _ => return None,
-    };
-    let total = (hours * 60 + minutes) * 60 + seconds;
-    (minutes < 60 && seconds < 60 && total <= 18 * 3600).then_some(sign * total)
+use bumpalo::collections::String as ArenaString;
+use jiff::Timestamp;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
+
+use super::calendar;
+use super::offset::{OffsetStyle, parse_offset, strip_word};
+use crate::EvalError;
+use crate::call::Compile;
+
+/// Zones that have names in English: standard, daylight, and the words before "Standard Time".
+/// Reading a name gives the first zone that has it, with that zone's rules for the date.
+const NAMED: [(&str, &str, &str, &str); 24] = [
+    ("PST", "PDT", "Pacific", "America/Los_Angeles"),
+    ("MST", "MDT", "Mountain", "America/Denver"),
+    ("CST", "CDT", "Central", "America/Chicago"),
+    ("EST", "EDT", "Eastern", "America/New_York"),
+    ("AST", "ADT", "Atlantic", "America/Halifax"),
+    ("NST", "NDT", "Newfoundland", "America/St_Johns"),
+    ("AKST", "AKDT", "Alaska", "America/Anchorage"),
+    ("HST", "HDT", "Hawaii-Aleutian", "Pacific/Honolulu"),
+    ("BRT", "BRST", "Brasilia", "America/Sao_Paulo"),
+    ("WET", "WEST", "Western European", "Atlantic/Canary"),
+    ("CET", "CEST", "Central European", "Europe/Paris"),
+    ("EET", "EEST", "Eastern European", "Europe/Bucharest"),
+    ("MSK", "MSD", "Moscow", "Europe/Moscow"),
+    ("SAST", "SAST", "South Africa", "Africa/Johannesburg"),
+    ("IST", "IST", "India", "Asia/Kolkata"),
+    ("CST", "CDT", "China", "Asia/Shanghai"),
+    ("SGT", "SGST", "Singapore", "Asia/Singapore"),
+    ("HKT", "HKST", "Hong Kong", "Asia/Hong_Kong"),
+    ("JST", "JDT", "Japan", "Asia/Tokyo"),
+    ("KST", "KDT", "Korean", "Asia/Seoul"),
+    ("AWST", "AWDT", "Australian Western", "Australia/Perth"),
+    ("ACST", "ACDT", "Australian Central", "Australia/Adelaide"),
+    ("AEST", "AEDT", "Australian Eastern", "Australia/Sydney"),
+    ("NZST", "NZDT", "New Zealand", "Pacific/Auckland"),
+];
+
+/// Names that do not follow the form of the others: short, long, and the zone.
+const SPECIAL: [(&str, &str, &str); 3] = [
+    ("UTC", "Coordinated Universal Time", "UTC"),
+    ("GMT", "Greenwich Mean Time", "GMT"),
+    ("BST", "British Summer Time", "Europe/London"),
+];
+
+/// The rules are built in, so that every worker gives the same answer.
+static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bundled);
+
+#[derive(Clone)]
+pub struct Zone {
+    rules: TimeZone,
+    /// `UTC`, `GMT` or `UT`, if one was written before a fixed offset.
+    prefix: &'static str,
+}
+
+impl Compile for Zone {
+    fn compile(id: &str) -> Result<Self, EvalError> {
+        Self::with_id(id)
+            .ok_or(EvalError("the time zone is unknown; use one such as Europe/Paris or +02:00"))
+    }
+}
+
+impl Zone {
+    pub const UTC: Self = Self { rules: TimeZone::UTC, prefix: "" };
+
+    pub fn fixed(seconds: i32) -> Option<Self> {
+        Some(Self { rules: TimeZone::fixed(Offset::from_seconds(seconds).ok()?), prefix: "" })
+    }
+
+    pub fn with_id(id: &str) -> Option<Self> {
+        let prefixed = ["UTC", "GMT", "UT", ""].into_iter().find_map(|prefix| {
+            let seconds = parse_offset(id.strip_prefix(prefix)?)?;
+            Some(Self { prefix, ..Self::fixed(seconds)? })
+        });
+        prefixed.or_else(|| match id {
+            "UT" => Some(Self::UTC),
+            _ => DATABASE.get(id).ok().map(|rules| Self { rules, prefix: "" }),
+        })
+    }
+
+    /// Takes a zone's name or identifier from the front of `text`.
+    pub fn take(text: &mut &str) -> Option<Self> {
+        let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"/_+-:".contains(byte);
+        let word = &text[..text.bytes().take(40).take_while(is_part).count()];
+        let (zone, length) = long_name_at(text).or_else(|| {
+            // The longest start of the word that is a zone, since a literal may follow it.
+            (1..=word.len()).rev().find_map(|length| Some((Self::named(&word[..length])?, length)))
+        })?;
+        *text = &text[length..];
+        Some(zone)
+    }
+
+    fn named(word: &str) -> Option<Self> {
+        let is = |name: &str| name.eq_ignore_ascii_case(word);
+        let special = SPECIAL.iter().find(|(short, ..)| is(short)).map(|zone| zone.2);
+        let usual = || NAMED.iter().find(|zone| is(zone.0) || is(zone.1)).map(|zone| zone.3);
+        Self::with_id(special.or_else(usual).unwrap_or(if is("Z") { "Z" } else { word }))
+    }
+
+    /// The seconds that its clocks are ahead of UTC at an instant.
+    pub fn offset_at(&self, millis: i64) -> i32 {
+        self.rules.to_offset(nearest_instant(millis)).seconds()
+    }
+
+    /// The instant at which its clocks show `local`. Of two it is the earlier, and a time that the
+    /// clocks skip is moved forward by the gap.
+    pub fn instant_of(&self, local: i64) -> Result<i64, EvalError> {
+        let offset = match self.rules.to_fixed_offset() {
+            Ok(offset) => offset,
+            Err(_) => match self.rules.to_ambiguous_timestamp(calendar::civil(local)?).offset() {
+                AmbiguousOffset::Unambiguous { offset } => offset,
+                AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } => {
+                    before
+                }
+            },
+        };
+        Ok(local.saturating_sub(i64::from(offset.seconds()) * 1000))
+    }
+
+    pub fn write_id(&self, out: &mut ArenaString<'_>) {
+        match self.rules.iana_name() {
+            Some(name) => out.push_str(name),
+            None => write_offset(self.prefix, self.offset_at(0), out),
+        }
+    }
+
+    /// Writes its name at an instant: `PDT`, or `Pacific Daylight Time`.
+    pub fn write_name(&self, millis: i64, long: bool, out: &mut ArenaString<'_>) {
+        let Some(id) = self.rules.iana_name() else { return self.write_id(out) };
+        let info = self.rules.to_offset_info(nearest_instant(millis));
+        let (short, daylight) = (info.abbreviation(), info.dst().is_dst());
+        let own = NAMED.iter().find(|zone| zone.3 == id);
+        let usual = own.or_else(|| NAMED.iter().find(|zone| zone.0 == short || zone.1 == short));
+        match (SPECIAL.iter().find(|zone| zone.0 == short), usual) {
+            (Some(special), _) if long => out.push_str(special.1),
+            (_, Some(zone)) if long => out.extend([zone.2, season(zone, daylight)]),
+            _ if !short.starts_with(['+', '-']) => out.push_str(short),
+            (_, Some(zone)) => out.push_str(if daylight { zone.1 } else { zone.0 }),
+            _ => write_offset("GMT", info.offset().seconds(), out),
+        }
+    }
+}
+
+fn season(zone: &(&str, &str, &str, &str), daylight: bool) -> &'static str {
+    match (daylight, zone.1.ends_with("DT")) {
+        (false, _) => " Standard Time",
+        (true, true) => " Daylight Time",
+        (true, false) => " Summer Time",
+    }
+}
+
+/// The zone whose long name starts the text, and that name's length.
+fn long_name_at(text: &str) -> Option<(Zone, usize)> {
+    let special = SPECIAL.iter().find_map(|zone| Some((zone.2, strip_word(text, zone.1)?)));
+    let (id, rest) = special.or_else(|| {
+        NAMED.iter().find_map(|zone| {
+            let rest = strip_word(text, zone.2)?;
+            [false, true]
+                .into_iter()
+                .find_map(|d| Some((zone.3, strip_word(rest, season(zone, d))?)))
+        })
+    })?;
+    Some((Zone::with_id(id)?, text.len() - rest.len()))
+}
+
+fn write_offset(prefix: &str, seconds: i32, out: &mut ArenaString<'_>) {
+    out.push_str(prefix);
+    OffsetStyle { zero: Some(if prefix.is_empty() { "Z" } else { "" }), ..OffsetStyle::FULL }
+        .write(seconds, out);
+}
+
+fn nearest_instant(millis: i64) -> Timestamp {
+    calendar::instant(millis).unwrap_or(if millis < 0 { Timestamp::MIN } else { Timestamp::MAX })
 }

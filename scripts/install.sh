@@ -58,7 +58,7 @@ install_build() {
 install_kafka() {
   has javac || packages default-jdk-headless
   has mvn || packages maven
-  packages iproute2
+  packages iproute2 procps
   once "$WEIR_CACHE/kafka" broker_jars scripts/kafka/pom.xml
 }
 

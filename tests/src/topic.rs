@@ -13,7 +13,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
-use crate::{PATIENCE, Record, wait_until};
+use crate::{PATIENCE, Record, wait_for, wait_until};
 
 #[derive(Clone, Debug)]
 pub struct Topic {
@@ -91,6 +91,17 @@ impl Topic {
             Ok(())
         })?;
         Ok(records)
+    }
+
+    /// Waits until it has `count` committed records or more, and returns them all.
+    pub fn wait_for_records(&self, count: usize) -> Result<Vec<Record>> {
+        let mut seen = 0;
+        let records = wait_for(&format!("`{}` has {count} records", self.name), || {
+            let records = self.read()?;
+            seen = records.len();
+            Ok((seen >= count).then_some(records))
+        });
+        records.with_context(|| format!("it has {seen}"))
     }
 
     /// The last record of each key, unless it is a tombstone, in the order of the keys' bytes.

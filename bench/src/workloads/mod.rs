@@ -1,0 +1,102 @@
+//! The workloads: for each, a query, its input, and the answer worked out without any engine.
+
+mod aggregates;
+mod joins;
+mod stateless;
+
+use anyhow::Result;
+use weir_tests::Record;
+
+use crate::answer::{Answer, Sink};
+use crate::data::{COLUMNS, Data};
+
+#[derive(Clone)]
+pub struct Workload {
+    pub name: &'static str,
+    /// Declares `l` on the topic `{ns}.left`, and for a join `r` on `{ns}.right`.
+    pub sources: String,
+    /// Its results go to the sink.
+    pub select: String,
+    pub sink: Sink,
+    pub size: Size,
+    pub generate: Generate,
+}
+
+/// Sends each of a size's records in turn, and returns the answer for them all.
+type Generate = fn(&mut Data, Size, Send<'_>) -> Result<Answer>;
+pub type Send<'a> = &'a mut dyn FnMut(Side, Record) -> Result<()>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// In records.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub warm_up: u64,
+    pub measured: u64,
+}
+
+impl Size {
+    fn thousands(warm_up: u64, measured: u64) -> Self {
+        Self { warm_up: warm_up * 1000, measured: measured * 1000 }
+    }
+
+    pub fn total(self) -> u64 {
+        self.warm_up + self.measured
+    }
+
+    pub fn scaled_to(self, measured: u64) -> Self {
+        Self { warm_up: self.warm_up * measured / self.measured, measured }
+    }
+}
+
+pub fn all() -> Vec<Workload> {
+    let mut all = stateless::workloads();
+    all.extend(aggregates::workloads());
+    all.extend(joins::workloads());
+    all
+}
+
+/// Variations on `tumbling`, which run only when they are named.
+pub use aggregates::variations;
+pub use stateless::AVRO_SCHEMA;
+
+fn stream(side: Side) -> String {
+    declare("STREAM", side, &format!("KEY, {COLUMNS}"), "JSON")
+}
+
+fn table(side: Side) -> String {
+    declare("TABLE", side, &format!("PRIMARY KEY, {COLUMNS}"), "JSON")
+}
+
+fn declare(kind: &str, side: Side, columns: &str, format: &str) -> String {
+    let (topic, name) = (side.topic(), &side.topic()[..1]);
+    format!(
+        "CREATE {kind} {name} (k STRING {columns}) \
+         WITH (kafka_topic='{{ns}}.{topic}', value_format='{format}');"
+    )
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Left, Self::Right];
+
+    pub fn topic(self) -> &'static str {
+        match self {
+            Self::Left => "left",
+            Self::Right => "right",
+        }
+    }
+}
+
+impl Workload {
+    pub fn sql(&self) -> String {
+        let kind = if self.sink == Sink::Table { "TABLE" } else { "STREAM" };
+        let Self { sources, select, .. } = self;
+        format!(
+            "{sources} CREATE {kind} results WITH (kafka_topic='{{ns}}.weir-results') AS {select};"
+        )
+    }
+}

@@ -1,0 +1,79 @@
+import java.util.Map;
+import java.util.Properties;
+import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.StreamsConfig;
+import org.apache.kafka.streams.errors.StreamsUncaughtExceptionHandler.StreamThreadExceptionResponse;
+import org.apache.kafka.streams.state.RocksDBConfigSetter;
+import org.rocksdb.BlockBasedTableConfig;
+import org.rocksdb.Cache;
+import org.rocksdb.LRUCache;
+import org.rocksdb.Options;
+import org.rocksdb.WriteBufferManager;
+
+/** Runs one workload on Kafka Streams until it is killed. */
+public final class Peer {
+  private static final long MIB = 1 << 20;
+
+  private Peer() {}
+
+  /** Takes the workload, the broker, the prefix of the topics, and the folder for state. */
+  public static void main(String[] arguments) {
+    Properties settings = settings(arguments[1], arguments[2], arguments[3]);
+    KafkaStreams streams =
+        new KafkaStreams(new Workloads(arguments[2]).build(arguments[0], settings), settings);
+    streams.setUncaughtExceptionHandler(
+        error -> {
+          error.printStackTrace();
+          Runtime.getRuntime().halt(1);
+          return StreamThreadExceptionResponse.SHUTDOWN_CLIENT;
+        });
+    streams.start();
+  }
+
+  private static Properties settings(String broker, String prefix, String state) {
+    Properties settings = new Properties();
+    settings.put("application.id", prefix + ".streams");
+    settings.put("bootstrap.servers", broker);
+    settings.put("state.dir", state);
+    settings.put("processing.guarantee", StreamsConfig.EXACTLY_ONCE_V2);
+    settings.put("commit.interval.ms", 1000);
+    settings.put("num.stream.threads", 1);
+    settings.put("topology.optimization", StreamsConfig.OPTIMIZE);
+    settings.put("statestore.cache.max.bytes", 72 * MIB);
+    settings.put("rocksdb.config.setter", SharedMemory.class);
+    settings.put("enable.metrics.push", false);
+    // Without it a join can run ahead on one input, and drop the other's records as late.
+    settings.put("max.task.idle.ms", 500);
+    settings.put("producer.compression.type", "lz4");
+    settings.put("producer.batch.size", 256 << 10);
+    settings.put("producer.linger.ms", 100);
+    settings.put("producer.transaction.timeout.ms", 60_000);
+    settings.put("main.consumer.group.instance.id", "only");
+    // The driver freezes the process while it loads input, and while it measures the other engine.
+    settings.put("main.consumer.session.timeout.ms", 1_800_000);
+    settings.put("main.consumer.max.poll.interval.ms", 1_800_000);
+    return settings;
+  }
+
+  /** One budget for the blocks and the write buffers of every store. */
+  public static final class SharedMemory implements RocksDBConfigSetter {
+    private static final Cache CACHE = new LRUCache(128 * MIB, -1, false, 0.5);
+    private static final WriteBufferManager WRITES = new WriteBufferManager(64 * MIB, CACHE);
+
+    /** Kafka Streams makes one for each store. */
+    public SharedMemory() {}
+
+    @Override
+    public void setConfig(String store, Options options, Map<String, Object> settings) {
+      BlockBasedTableConfig table = (BlockBasedTableConfig) options.tableFormatConfig();
+      table.setBlockCache(CACHE);
+      table.setCacheIndexAndFilterBlocks(true);
+      table.setCacheIndexAndFilterBlocksWithHighPriority(true);
+      options.setTableFormatConfig(table);
+      options.setWriteBufferManager(WRITES);
+    }
+
+    @Override
+    public void close(String store, Options options) {}
+  }
+}

@@ -1,0 +1,5 @@
+//! Runs the project's case files, and ksqlDB's where they are to hand.
+
+mod mutation;
+mod random;
+mod suite;

@@ -7,7 +7,7 @@ use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options, ReadOptions,
     WriteBatch, WriteBufferManager, WriteOptions,
 };
-use weir_engine::{Direction, State, StateError};
+use weir_engine::{Direction, State, StateError, Visitor};
 use weir_runtime::{Batch, Store};
 
 pub struct RocksStore(DB);
@@ -93,7 +93,7 @@ impl State for RocksStore {
         from: &[u8],
         to: Option<&[u8]>,
         direction: Direction,
-        visit: &mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+        visit: Visitor<'_>,
     ) -> Result<(), StateError> {
         let mut options = ReadOptions::default();
         options.set_iterate_lower_bound(from);

@@ -78,21 +78,6 @@ impl KafkaLog {
             Ok(())
         })
     }
-
-    /// A new topic takes a moment to be known to every broker, and to have leaders.
-    fn await_leaders(&self, spec: &TopicSpec) -> Result<(), LogError> {
-        let deadline = Instant::now() + ADMIN_TIMEOUT;
-        self.admin(|admin| {
-            loop {
-                match admin.list_offsets(&spec.name, spec.partitions, LATEST) {
-                    Err(LogError::Unavailable(_)) if Instant::now() < deadline => {
-                        std::thread::sleep(Duration::from_millis(20));
-                    }
-                    outcome => return outcome.map(drop),
-                }
-            }
-        })
-    }
 }
 
 impl Log for KafkaLog {
@@ -111,10 +96,11 @@ impl Log for KafkaLog {
         match self
             .admin(|admin| only(admin, admin.client.create_topics([&topic], &options()), &doing))?
         {
-            Ok(_) => self.await_leaders(spec)?,
-            Err((_, Code::TopicAlreadyExists)) => return self.await_leaders(spec),
+            Ok(_) | Err((_, Code::TopicAlreadyExists)) => {}
             Err((_, code)) => return Err(classify(code, &doing, "")),
         }
+        // It takes a moment for a new topic to have leaders.
+        self.offsets(&spec.name, spec.partitions, Position::End)?;
         spec.least_retention.map_or(Ok(()), |least| self.lengthen_retention(spec, least))
     }
 
@@ -125,7 +111,7 @@ impl Log for KafkaLog {
         position: Position<'_>,
     ) -> Result<Vec<Offset>, LogError> {
         self.admin(|admin| {
-            let list = |spec| admin.list_offsets(topic, partitions, spec);
+            let list = |spec| patiently(|| admin.list_offsets(topic, partitions, spec));
             // The end is asked for before the time, so that no record falls between the answers.
             let otherwise = match position {
                 Position::Start | Position::Group(_) => list(EARLIEST)?,
@@ -134,7 +120,9 @@ impl Log for KafkaLog {
             let wanted = match position {
                 Position::Start | Position::End => vec![None; otherwise.len()],
                 Position::Time(time) => list(time.0.max(0))?,
-                Position::Group(group) => admin.group_offsets(group, topic, partitions)?,
+                Position::Group(group) => {
+                    patiently(|| admin.group_offsets(group, topic, partitions))?
+                }
             };
             let unknown =
                 || LogError::Unavailable(format!("a partition of `{topic}` has no offset"));
@@ -231,6 +219,19 @@ impl Log for KafkaLog {
             ("retry.backoff.ms", &5),
         ])?;
         Ok(Box::new(Producer::new(&config, id)?))
+    }
+}
+
+/// librdkafka does not ask again when a leader is being elected, or a transaction is ending.
+fn patiently<T>(ask: impl Fn() -> Result<T, LogError>) -> Result<T, LogError> {
+    let deadline = Instant::now() + ADMIN_TIMEOUT;
+    loop {
+        match ask() {
+            Err(LogError::Unavailable(_)) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            answer => return answer,
+        }
     }
 }
 

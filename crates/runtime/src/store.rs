@@ -2,10 +2,10 @@
 //!
 //! A key is a task's stage and partition, then the key that the engine chose.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use smallvec::SmallVec;
-use weir_engine::{Direction, State, StateError};
+use weir_engine::{Direction, State, StateError, Visitor};
 use weir_types::key;
 
 use crate::TaskId;
@@ -94,7 +94,7 @@ impl State for TaskState<'_> {
         from: &[u8],
         to: Option<&[u8]>,
         direction: Direction,
-        visit: &mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+        visit: Visitor<'_>,
     ) -> Result<(), StateError> {
         let to = to.map_or_else(|| self.end().into(), |to| self.key(to));
         self.store.scan(&self.key(from), Some(&to), direction, &mut |key, value| {

@@ -16,7 +16,6 @@ pub fn assign(
             had.into_iter()
                 .flat_map(|layout| [&layout.owners[p]].into_iter().chain(&layout.standbys[p]))
                 .copied()
-                .filter(|worker| worker.0 < workers)
                 .collect()
         })
         .collect();
@@ -39,7 +38,7 @@ fn owners(holders: &[Vec<Ordinal>], workers: u32) -> Vec<Ordinal> {
     let (share, mut spare) = (holders.len() / workers as usize, holders.len() % workers as usize);
     let mut load = vec![0; workers as usize];
     let mut take = |worker: &Ordinal| {
-        let load = &mut load[worker.0 as usize];
+        let Some(load) = load.get_mut(worker.0 as usize) else { return false };
         let takes_spare = *load == share && spare > 0;
         let has_room = *load < share || takes_spare;
         spare -= usize::from(takes_spare);

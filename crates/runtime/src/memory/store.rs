@@ -1,10 +1,10 @@
 //! A store in memory.
 
 use std::collections::BTreeMap;
-use std::ops::{Bound, ControlFlow};
+use std::ops::Bound;
 
 use parking_lot::RwLock;
-use weir_engine::{Direction, State, StateError};
+use weir_engine::{Direction, State, StateError, Visitor};
 
 use crate::{Batch, Store};
 
@@ -55,7 +55,7 @@ impl State for MemoryStore {
         from: &[u8],
         to: Option<&[u8]>,
         direction: Direction,
-        visit: &mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>,
+        visit: Visitor<'_>,
     ) -> Result<(), StateError> {
         let to = to.map_or(Bound::Unbounded, |to| Bound::Excluded(to.max(from)));
         let contents = self.0.read();

@@ -9,8 +9,9 @@ use weir_types::{ColumnKind, Offset, Partition, Record, Timestamp};
 use super::Host;
 use super::failure::Failure;
 use super::progress::InputProgress;
+use super::resume::Resume;
 use super::senders::{Mark, Senders};
-use super::topics::{Topic, Topics};
+use super::topics::Topics;
 use super::upstream::Report;
 use crate::deploy::moved_keys;
 use crate::deployment::has_state;
@@ -54,11 +55,11 @@ impl Feed {
         host: &Host,
         (stage, input): (&Stage<'_>, &Input<'_>),
         partition: Partition,
-        progress: Option<&InputProgress>,
+        resume: Resume<'_>,
         topics: &mut Topics<'_>,
         reader: &mut dyn Reader,
     ) -> Result<Self, Failure> {
-        let deployment = &host.deployment;
+        let (deployment, progress) = (&host.deployment, resume.progress);
         let layout = deployment.layout(stage.id);
         let (name, origin, senders) = match input {
             Input::Source(scan) => {
@@ -85,7 +86,7 @@ impl Feed {
             let cause = moved_keys(&name, layout.partitions(), topic.partitions());
             return Err(Incident::new(IncidentKind::PartitionsAdded, &cause, cause.clone()).into());
         }
-        let from = resume_at(host, (&name, topic), partition, progress)?;
+        let from = resume.offset(deployment, topic, partition)?;
         Ok(Self {
             tail: Tail::open(reader, &name, partition, from)?,
             topic_id: topic.id.clone(),
@@ -179,39 +180,4 @@ impl Feed {
         );
         Err(Incident::new(IncidentKind::MisplacedRecord, place, message))
     }
-}
-
-/// Where to read from. Input that is gone is an incident, never skipped unasked.
-fn resume_at(
-    host: &Host,
-    (name, topic): (&str, &Topic),
-    partition: Partition,
-    progress: Option<&InputProgress>,
-) -> Result<Offset, Failure> {
-    let (start, end) = (topic.start(partition)?, topic.end(partition)?);
-    let given = host.deployment.starts.get(name).and_then(|it| it.get(partition.0 as usize));
-    let wanted = progress.map(|progress| progress.offset).or(given.copied()).unwrap_or(start);
-    // One name covers every partition, so that one acceptance does.
-    let incident = |kind, message| {
-        let facts = format!("{name} {} {}", topic.id, host.deployment.epoch);
-        let accepted_as = format!("{name} {} {}", topic.id, host.deployment.epoch.0 - 1);
-        let accepted = Incident::new(kind, accepted_as, String::new());
-        accepted
-            .unless_in(&host.deployment.accepted)
-            .map_err(|_| Incident::new(kind, facts, message))
-    };
-    if progress.is_some_and(|progress| progress.topic_id != topic.id) || wanted > end {
-        let message = format!(
-            "topic `{name}` has been recreated or cut short since it was read; accepting reads it from its start"
-        );
-        incident(IncidentKind::SourceRecreated, message)?;
-        return Ok(start);
-    }
-    if wanted < start {
-        let message = format!(
-            "offsets {wanted} to {start} of `{name}` partition {partition} expired before they were read; accepting goes on without them"
-        );
-        incident(IncidentKind::InputExpired, message)?;
-    }
-    Ok(wanted.max(start))
 }

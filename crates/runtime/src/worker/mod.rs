@@ -5,6 +5,7 @@ mod failure;
 mod feed;
 mod progress;
 mod restore;
+mod resume;
 mod senders;
 mod session;
 mod start;

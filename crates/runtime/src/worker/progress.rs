@@ -9,13 +9,14 @@ use weir_types::Offset;
 use super::senders::Mark;
 use crate::latest::Latest;
 use crate::versioned::from_json;
-use crate::{FormatError, TaskId};
+use crate::{Epoch, FormatError, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {
     pub version: u8,
     pub state_version: u32,
+    pub epoch: Epoch,
     pub task: TaskId,
     /// In the order of the stage's inputs.
     pub inputs: Vec<InputProgress>,

@@ -10,6 +10,7 @@ use super::failure::Failure;
 use super::feed::Feed;
 use super::progress::Progress;
 use super::restore::{Checkpoint, Restore, discard_all_but};
+use super::resume::Resume;
 use super::senders::Mark;
 use super::session::Session;
 use super::task::Task;
@@ -98,15 +99,17 @@ impl Start {
             let (stage, progress) = (&stages[id.stage.index()], committed.get(&id));
             let checkpoint = checkpoints.remove(&id);
             check_changelog(host, progress, checkpoint.as_ref())?;
+            let is_first_run = progress.is_none_or(|it| it.epoch != deployment.epoch);
             let mut feeds = Vec::new();
             for (n, input) in stage.inputs.iter().enumerate() {
                 let progress = progress.and_then(|progress| progress.inputs.get(n));
+                let resume = Resume { progress, is_first_run };
                 let reader = &mut *reader;
                 feeds.push(Feed::open(
                     host,
                     (stage, input),
                     id.partition,
-                    progress,
+                    resume,
                     &mut topics,
                     reader,
                 )?);
@@ -126,7 +129,7 @@ impl Start {
                 latest: mark.time,
                 frontier: Timestamp::MIN,
                 last_record_at: host.clock.now(),
-                changed: false,
+                changed: is_first_run,
             });
         }
         let standbys = deployment.standbys_of(host.ordinal);

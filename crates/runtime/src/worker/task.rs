@@ -194,6 +194,7 @@ impl Task {
         Ok(Progress {
             version: FORMAT_VERSION,
             state_version: deployment.state_version,
+            epoch: deployment.epoch,
             task: self.id,
             inputs: self.feeds.iter().map(Feed::progress).collect(),
             mark: self.mark,

@@ -13,7 +13,7 @@ pub struct Topics<'a> {
 }
 
 pub struct Topic {
-    name: String,
+    pub name: String,
     pub id: String,
     starts: Vec<Offset>,
     ends: Vec<Offset>,

@@ -1,0 +1,6 @@
+//! The runtime on the in-memory log.
+
+mod faults;
+mod incidents;
+mod simulation;
+mod world;

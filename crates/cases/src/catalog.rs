@@ -104,7 +104,7 @@ impl Catalog {
         }
         match &subject.plan {
             Some(plan) => self.start(plan),
-            None => self.declare(&subject.relation, DEFAULT_PARTITIONS),
+            None => self.declare(&subject.relation),
         }
         self.session.declare(subject.relation);
     }

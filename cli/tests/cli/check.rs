@@ -1,0 +1,124 @@
+//! `weir check`, `explain`, `graph` and `completions`.
+
+use serde_json::json;
+
+use crate::program::{Folder, resource};
+
+pub const TAPS: &str = "CREATE STREAM taps (gate STRING KEY, card STRING, fare INT) \
+                        WITH (kafka_topic='taps', value_format='JSON');";
+pub const TAKINGS: &str =
+    "CREATE TABLE takings AS\n  SELECT gate, SUM(fare) AS total FROM taps GROUP BY gate;";
+
+pub fn project(table: &str) -> String {
+    resource("MaterializedTable", "takings", table)
+        + "---\n"
+        + &resource("StreamQuery", "taps", TAPS)
+}
+
+fn check(yaml: &str) -> crate::program::Outcome {
+    Folder::with(&[("a.yaml", yaml)]).weir("check a.yaml")
+}
+
+#[test]
+fn an_sql_error_is_at_the_files_own_line_and_column() {
+    let folder = Folder::with(&[("a.yaml", &project(&TAKINGS.replace("fare", "fair")))]);
+    folder
+        .weir("check .")
+        .expect(1, "./a.yaml:7:24: ")
+        .expect(1, "did you mean `FARE`?")
+        .expect(1, " ^^^^\n");
+    let problem = &folder.weir("check a.yaml --output json").expect(1, "").json()[0];
+    assert_eq!(
+        json!([problem["file"], problem["line"], problem["column"]]),
+        json!(["a.yaml", 7, 24])
+    );
+}
+
+#[test]
+fn a_script_has_its_errors_at_their_lines_and_none_that_only_follow() {
+    let sql = format!(
+        "{TAPS}\n{}\nCREATE TABLE copy AS SELECT * FROM takings;",
+        TAKINGS.replace("fare", "fair")
+    );
+    Folder::with(&[("a.sql", &sql)])
+        .weir("check a.sql")
+        .expect(1, "a.sql:3:20: ")
+        .expect(1, "1 problem\n");
+}
+
+#[test]
+fn a_mistake_in_a_resource_is_named_with_its_fix() {
+    for (from, to, message) in [
+        (
+            "spec:",
+            "spec:\n  replica: 2",
+            "a.yaml:5:3: unknown field `spec.replica`; did you mean `replicas`?",
+        ),
+        ("spec:", "spec:\n  replicas: two", "a.yaml:5:13: `spec.replicas` must be a whole number"),
+        ("spec:", "spec:\n  replicas: 0", "`spec.replicas` needs at least 1"),
+        ("spec:", "spec:\n  coPartitioning: trust", "did you mean `Trust`?"),
+        ("spec:", "spec:\n  commitInterval: soon", "a.yaml:5:19: `spec.commitInterval`"),
+        ("  sql:", "  SQL:", "did you mean `sql`?"),
+        ("MaterializedTable", "MaterialisedTable", "a.yaml:2:7: unknown kind"),
+        ("MaterializedTable", "StreamQuery", "write `kind: MaterializedTable`"),
+        ("weir.dev/v1alpha1", "v1", "`apiVersion` must be weir.dev/v1alpha1"),
+        ("name: takings", "name: Takings", "`metadata.name` must be lower-case"),
+        ("name: takings", "name: takings, namespace: other", "TAPS"),
+        ("{name: takings}", "{name: takings", "invalid YAML"),
+    ] {
+        check(&project(TAKINGS).replacen(from, to, 1)).expect(1, message);
+    }
+}
+
+#[test]
+fn files_as_people_save_them_and_other_kinds_change_nothing() {
+    let clean = project(TAKINGS);
+    let other =
+        "apiVersion: v1\nkind: ConfigMap\n---\napiVersion: other.example/v1\nkind: StreamQuery\n";
+    let plan = |bytes: &[u8]| {
+        let folder = Folder::with(&[]);
+        folder.write("a.yaml", bytes);
+        folder.weir("explain a.yaml").expect(0, "MaterializedTable/takings").out.clone()
+    };
+    let utf16: Vec<_> =
+        format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(plan(&utf16), plan(clean.as_bytes()));
+    for saved in [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        format!("---\n---\n# 空\n---\n{other}---\n\n{clean}---\n"),
+        clean.replace(';', "").replace("CREATE", "create").replace("JSON", "json"),
+    ] {
+        assert_eq!(plan(saved.as_bytes()), plan(clean.as_bytes()));
+    }
+}
+
+#[test]
+fn standard_input_is_read_as_yaml() {
+    let folder = Folder::with(&[]);
+    folder.start("check -").send(&project(TAKINGS)).finish().expect(0, "2 checked");
+    folder.start("check -").send(TAPS).finish().expect(2, "files named *.sql");
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_not_a_finding() {
+    let folder = Folder::with(&[]);
+    folder.write("latin.yaml", b"# caf\xe9\n");
+    folder.weir("check latin.yaml").expect(2, "UTF-8");
+    folder.weir("check missing.yaml").expect(2, "cannot read missing.yaml");
+}
+
+#[test]
+fn a_graph_is_a_tree_or_a_flowchart_in_which_names_stay_text() {
+    let odd = "CREATE STREAM `a\"]b` WITH (kafka_topic='odd') AS SELECT * FROM taps;";
+    let folder = Folder::with(&[("a.sql", &[TAPS, TAKINGS, odd].concat())]);
+    assert_eq!(
+        folder.weir("graph a.sql").out,
+        "TAPS (stream)\n├── TAKINGS (table)\n└── a\"]b (stream)\n"
+    );
+    folder.weir("graph a.sql -o mermaid").expect(0, "n2([\"a#34;#93;b\"])\n  n1 --> n0\n");
+}
+
+#[test]
+fn completions_know_the_options() {
+    Folder::with(&[]).weir("completions bash").expect(0, "--bootstrap-servers");
+}

@@ -1,0 +1,10 @@
+//! Runs the `weir` binary as a user would.
+
+mod cases;
+mod check;
+mod diff;
+mod docs;
+mod examples;
+mod inputs;
+mod program;
+mod serving;

@@ -1,6 +1,8 @@
 //! What passes between operators, and how one hands it to the next.
 
-use weir_types::{Arena, Record, Timestamp, Value, Window};
+use std::borrow::Cow;
+
+use weir_types::{Arena, Header, Record, Timestamp, Value, Window};
 
 use crate::expression::{Failures, Scope};
 use crate::state::Part;
@@ -22,6 +24,8 @@ pub(crate) struct Change<'a> {
     pub note: &'a [u8],
     /// The source record that it came from, unless it came through a shuffle or out of state.
     pub origin: Option<&'a Record<'a>>,
+    /// Set if it was held back, and so does not take those of the record being processed.
+    pub headers: Option<&'a [Header]>,
     /// Holds the values that are derived from it.
     pub arena: &'a Arena,
 }
@@ -35,13 +39,34 @@ impl<'a> Change<'a> {
         time: Timestamp,
         arena: &'a Arena,
     ) -> Self {
-        Self { key, window, row, time, note: &[], origin: None, arena }
+        Self { key, window, row, time, note: &[], origin: None, headers: None, arena }
     }
 
     /// Whether it can equal another row's key, which NULL cannot.
     #[inline]
     pub fn has_key(&self) -> bool {
         !matches!(self.key, [] | [Value::Null])
+    }
+}
+
+/// The headers of the last record that changed something which is held back until the commit.
+#[derive(Default)]
+pub(crate) struct HeldHeaders(Box<[Header]>);
+
+impl HeldHeaders {
+    #[inline]
+    pub fn of(change: &Change<'_>, next: &Next<'_, '_>) -> Self {
+        Self(next.headers(change).into())
+    }
+
+    pub fn on<'a>(&'a self, change: Change<'a>) -> Change<'a> {
+        Change { headers: Some(&self.0), ..change }
+    }
+
+    #[inline]
+    pub fn heap_size(&self) -> usize {
+        let size = |header: &Header| header.key.len() + header.value.as_ref().map_or(0, Vec::len);
+        size_of_val(&*self.0) + self.0.iter().map(size).sum::<usize>()
     }
 }
 
@@ -104,6 +129,11 @@ impl<'n, 'c> Next<'n, 'c> {
     pub fn push(&mut self, change: &Change<'_>) -> Outcome {
         let Port { position, side } = self.port;
         self.enter(position, |operator, next| operator.push(side, change, next))
+    }
+
+    #[inline]
+    pub fn headers<'a>(&self, change: &Change<'a>) -> Cow<'a, [Header]> {
+        change.headers.map_or_else(|| self.cx.output.headers().into(), Cow::Borrowed)
     }
 
     /// Runs `call` on the operator at `position`, with what lies downstream of that one.

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use weir_types::pack::Corrupt;
-use weir_types::{Record, Timestamp, Value, Window};
+use weir_types::{Header, Record, Timestamp, Value, Window};
 
 /// Takes a key and its value.
 pub type Visitor<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>;
@@ -42,6 +42,11 @@ impl From<Corrupt> for StateError {
 
 /// Takes all that a task writes in one transaction.
 pub trait Output {
+    /// The headers of the record being processed. They pass on to the records that it causes.
+    fn headers(&self) -> Vec<Header> {
+        Vec::new()
+    }
+
     /// A record of the sink. Its partition follows from its key, less any window suffix.
     fn sink(&mut self, record: Record<'_>);
 
@@ -54,9 +59,19 @@ pub trait Output {
         timestamp: Timestamp,
     );
 
-    /// A row for the next stage. `route` is its key in the format of that stage's anchor, or else
-    /// canonical. A `combined` row stands for several, and bears the latest of their timestamps.
-    fn shuffle(&mut self, route: &[u8], payload: &[u8], timestamp: Timestamp, combined: bool);
+    /// A row for the next stage. Its key only routes it, and is in the format of that stage's
+    /// anchor, or else canonical. A `combined` row stands for several, and bears the latest of
+    /// their timestamps.
+    fn shuffled(&mut self, row: Record<'_>, combined: bool) {
+        self.shuffle(
+            row.key.unwrap_or_default(),
+            row.value.unwrap_or_default(),
+            row.timestamp,
+            combined,
+        );
+    }
+
+    fn shuffle(&mut self, _: &[u8], _: &[u8], _: Timestamp, _: bool) {}
 
     /// A change of state, for the changelog and, after the commit, for [`State`].
     /// Only [`Task::flush`](crate::Task::flush) calls it.

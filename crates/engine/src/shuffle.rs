@@ -80,7 +80,9 @@ impl Operator for Send {
             Notes::Passed | Notes::Partials => out.extend_from_slice(change.note),
         }
         let combined = *notes == Notes::Partials && !change.note.is_empty();
-        next.cx.output.shuffle(&self.key, out, change.time, combined);
+        let (key, value, headers) = (Some(&*self.key), Some(&**out), &next.headers(change));
+        let row = Record { key, value, headers, timestamp: change.time, ..Record::default() };
+        next.cx.output.shuffled(row, combined);
         Ok(())
     }
 }

@@ -108,7 +108,10 @@ impl Write {
 impl Operator for Write {
     fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
         match self.record(change, next.cx.now) {
-            Ok(record) => next.cx.output.sink(record),
+            Ok(record) => {
+                let headers = &next.headers(change);
+                next.cx.output.sink(Record { headers, ..record });
+            }
             Err((reason, why)) => self.topic.columns.reject(change, reason, &why, next.cx.output),
         }
         Ok(())

@@ -8,7 +8,7 @@ use weir_types::pack::Corrupt;
 use weir_types::{Arena, Timestamp, key};
 
 use super::{Calls, Hops, Totals};
-use crate::flow::{Change, Next, Operator, Outcome, Side};
+use crate::flow::{Change, HeldHeaders, Next, Operator, Outcome, Side};
 use crate::state::{Codec, Ledger, Part, Store, read_ordered, write_ordered};
 
 /// Cuts time wherever a window starts or ends, so that all rows of a pane are in the same windows.
@@ -18,23 +18,30 @@ pub(crate) struct Panes {
     pub hops: Option<Hops>,
 }
 
-/// The totals of a key's rows in a pane, and the latest of their timestamps.
-impl Codec for Panes {
-    type Value = (Totals, Timestamp);
+/// The rows of one key in one pane.
+#[derive(Default)]
+pub(crate) struct Pane {
+    totals: Totals,
+    latest: Timestamp,
+    headers: HeldHeaders,
+}
 
-    fn write(&self, (totals, _): &Self::Value, out: &mut Vec<u8>) {
+impl Codec for Panes {
+    type Value = Pane;
+
+    fn write(&self, pane: &Pane, out: &mut Vec<u8>) {
         out.push(0);
-        self.calls.write(totals, out);
+        self.calls.write(&pane.totals, out);
     }
 
     fn read(&self, input: &mut &[u8]) -> Result<Self::Value, Corrupt> {
         input.split_off_first();
-        Ok((self.calls.read(input)?, Timestamp(0)))
+        Ok(Pane { totals: self.calls.read(input)?, ..Pane::default() })
     }
 
     #[inline]
-    fn heap_size(&self, (totals, _): &Self::Value) -> usize {
-        self.calls.heap_size(totals)
+    fn heap_size(&self, pane: &Pane) -> usize {
+        self.calls.heap_size(&pane.totals) + pane.headers.heap_size()
     }
 }
 
@@ -68,9 +75,11 @@ impl Operator for Combine {
         let share = calls.share(change, next.failures)?;
         let id = self.held.place(&self.buffer, next.cx.state)?;
         self.held.edit(id, |held| {
-            let (totals, time) = held.get_or_insert_with(|| (calls.start(), change.time));
-            *time = change.time.max(*time);
-            calls.add(totals, &share, next.failures);
+            let pane =
+                held.get_or_insert_with(|| Pane { totals: calls.start(), ..Pane::default() });
+            pane.latest = pane.latest.max(change.time);
+            pane.headers = HeldHeaders::of(change, next);
+            calls.add(&mut pane.totals, &share, next.failures);
         });
         Ok(())
     }
@@ -88,7 +97,7 @@ impl Operator for Combine {
             let key = key::read(&mut stored, self.panes.key_columns, &arena)?;
             self.buffer.clear();
             self.panes.write(&held, &mut self.buffer);
-            let change = Change::new(key, None, None, held.1, &arena);
+            let change = held.headers.on(Change::new(key, None, None, held.latest, &arena));
             next.push(&Change { note: &self.buffer, ..change })?;
         }
         Ok(())

@@ -164,7 +164,7 @@ impl Results<Calls> {
         next: &mut Next<'_, '_>,
     ) -> Outcome {
         let failures = next.failures;
-        self.update(id, next, Calls::start, |calls, entry| {
+        self.update(id, change, next, Calls::start, |calls, entry| {
             entry.time = entry.time.max(change.time);
             calls.add(&mut entry.content, share, failures);
         })
@@ -200,7 +200,7 @@ impl Operator for Groups {
             (!change.note.is_empty()).then(|| pack::read_row(&mut { change.note }, change.arena));
         let arguments = |row| Scope::new(change, failures).with_row(row).values(&calls.arguments);
         let (old, new) = (old.transpose()?.map(arguments), change.row.map(arguments));
-        self.results.update(id, next, Calls::start, |calls, entry| {
+        self.results.update(id, change, next, Calls::start, |calls, entry| {
             entry.time = entry.time.max(change.time);
             if let Some(old) = old {
                 calls.each(&mut entry.content, old, failures, <dyn Aggregate>::retract);

@@ -241,7 +241,7 @@ impl Operator for Sessions {
         let edit = |_: &Calls, entry: &mut Entry<Totals>| {
             (entry.content, entry.time) = (totals, merged.end);
         };
-        self.results.update(id, next, |_| Totals::default(), edit)?;
+        self.results.update(id, change, next, |_| Totals::default(), edit)?;
         if is_new {
             self.set_timer(id);
         }

@@ -258,6 +258,7 @@ impl Operator for Settle {
     fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
         let Note { event, serial, .. } = Note::read(change.note)?;
         let row = Packed::new(change.row, &mut self.buffer);
+        let headers = self.results.headers(change, next);
         let store = &mut self.results.store;
         let id = store.place(self.layout.write(change, &mut self.buffer), next.cx.state)?;
         store.edit(id, |slot| {
@@ -270,7 +271,7 @@ impl Operator for Settle {
                 }
             }
             if event != Event::Departed && serial >= answer.serial {
-                (answer.row, answer.serial) = (row, serial);
+                (answer.row, answer.serial, entry.headers) = (row, serial, headers);
                 (entry.time, entry.pending, entry.insists) = (change.time, true, true);
             }
             slot.take_if(|entry| !entry.pending && Answers.is_vacant(&entry.content));

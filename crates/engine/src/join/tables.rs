@@ -72,7 +72,7 @@ impl Operator for Tables {
                 entry.insists = true;
             }
         };
-        self.results.update(id, next, |_| Default::default(), edit)
+        self.results.update(id, change, next, |_| Default::default(), edit)
     }
 
     fn flush(&mut self, next: &mut Next<'_, '_>) -> Outcome {

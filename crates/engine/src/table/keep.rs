@@ -48,6 +48,7 @@ impl Operator for Keep {
     fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
         let row = Packed::new(change.row, &mut self.buffer);
         let key = self.layout.write(change, &mut self.buffer);
+        let headers = self.results.headers(change, next);
         let store = &mut self.results.store;
         let mut shown = true;
         if self.filtered {
@@ -57,7 +58,7 @@ impl Operator for Keep {
             }
             shown = old.is_some_and(|old| old.shown);
         }
-        let entry = Entry { time: change.time, shown, pending: true, ..Entry::new(row) };
+        let entry = Entry { time: change.time, shown, pending: true, headers, ..Entry::new(row) };
         let id = store.set(key, Some(entry));
         self.results.changed(id, next)
     }

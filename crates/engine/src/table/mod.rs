@@ -19,7 +19,7 @@ pub(crate) use read::Readable;
 pub use read::{Table, TableRow};
 
 use crate::expression::Failures;
-use crate::flow::{Change, Next, Outcome, Row};
+use crate::flow::{Change, HeldHeaders, Next, Outcome, Row};
 use crate::state::{Codec, Id, Opener, Order, Store};
 use crate::stateless::View;
 
@@ -45,11 +45,13 @@ pub(crate) struct Entry<V> {
     pub pending: bool,
     /// An input's deletion is passed on even if no row was shown, unless the view filters.
     pub insists: bool,
+    pub headers: HeldHeaders,
 }
 
 impl<V> Entry<V> {
     pub fn new(content: V) -> Self {
-        Self { content, time: Timestamp(0), shown: false, pending: false, insists: false }
+        let (time, headers) = Default::default();
+        Self { content, time, shown: false, pending: false, insists: false, headers }
     }
 }
 
@@ -114,7 +116,7 @@ impl<C: Content> Codec for Shape<C> {
 
     #[inline]
     fn heap_size(&self, entry: &Self::Value) -> usize {
-        self.content.heap_size(&entry.content)
+        self.content.heap_size(&entry.content) + entry.headers.heap_size()
     }
 }
 
@@ -141,17 +143,27 @@ impl<C: Content> Results<C> {
     pub fn update(
         &mut self,
         id: Id,
+        cause: &Change<'_>,
         next: &mut Next<'_, '_>,
         new: impl FnOnce(&C) -> C::Value,
         edit: impl FnOnce(&C, &mut Entry<C::Value>),
     ) -> Outcome {
-        let content = &self.shape.content;
+        let (content, headers) = (&self.shape.content, self.headers(cause, next));
         self.store.edit(id, |entry| {
             let entry = entry.get_or_insert_with(|| Entry::new(new(content)));
-            entry.pending = true;
+            (entry.pending, entry.headers) = (true, headers);
             edit(content, entry);
         });
         self.changed(id, next)
+    }
+
+    /// What to keep in an entry that `cause` changes. A final row is caused by no one record.
+    #[inline]
+    pub fn headers(&self, cause: &Change<'_>, next: &Next<'_, '_>) -> HeldHeaders {
+        match self.shape.release {
+            Release::AtCommit => HeldHeaders::of(cause, next),
+            Release::AtOnce | Release::Final => HeldHeaders::default(),
+        }
     }
 
     /// Follows a change to the store that made an entry pending.
@@ -167,12 +179,13 @@ impl<C: Content> Results<C> {
         let change = self.shape.present(self.store.key(id), entry, &self.arena, next.failures)?;
         let shown = change.row.is_some();
         if shown || entry.shown || (entry.insists && !self.shape.view.filters()) {
-            next.push(&change)?;
+            next.push(&entry.headers.on(change))?;
         }
         self.store.edit(id, |slot| {
             slot.take_if(|entry| self.shape.content.is_vacant(&entry.content));
             if let Some(entry) = slot {
                 (entry.shown, entry.pending, entry.insists) = (shown, false, false);
+                entry.headers = HeldHeaders::default();
             }
         });
         Ok(())

@@ -1,0 +1,8 @@
+//! Drives tasks by hand, for what case files cannot show: commits, costs, dead letters and state.
+
+mod commits;
+mod joins;
+mod pull;
+mod rig;
+mod size;
+mod time;

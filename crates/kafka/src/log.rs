@@ -55,6 +55,20 @@ impl KafkaLog {
         ask(&admin).inspect_err(|_| *self.admin.lock() = None)
     }
 
+    /// librdkafka does not ask again when a leader is being elected or a transaction is ending,
+    /// and a client goes on believing that a topic is absent. So each try has a new client.
+    fn patiently<T>(&self, ask: impl Fn(&Admin) -> Result<T, LogError>) -> Result<T, LogError> {
+        let deadline = Instant::now() + ADMIN_TIMEOUT;
+        loop {
+            match self.admin(&ask) {
+                Err(LogError::Unavailable(_)) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                answer => return answer,
+            }
+        }
+    }
+
     /// Lengthens a new topic's retention to `least`, if the broker gave it a shorter one.
     fn lengthen_retention(&self, spec: &TopicSpec, least: i64) -> Result<(), LogError> {
         let (topic, doing) =
@@ -86,9 +100,6 @@ impl Log for KafkaLog {
     }
 
     fn create_topic(&self, spec: &TopicSpec) -> Result<(), LogError> {
-        if self.topic(&spec.name)?.is_some() {
-            return Ok(());
-        }
         let replicas = TopicReplication::Fixed(spec.replicas.map_or(-1, i32::from));
         let topic = NewTopic::new(&spec.name, spec.partitions as i32, replicas);
         let topic = spec.config.iter().fold(topic, |topic, (name, value)| topic.set(name, value));
@@ -110,24 +121,21 @@ impl Log for KafkaLog {
         partitions: u32,
         position: Position<'_>,
     ) -> Result<Vec<Offset>, LogError> {
-        self.admin(|admin| {
-            let list = |spec| patiently(|| admin.list_offsets(topic, partitions, spec));
-            // The end is asked for before the time, so that no record falls between the answers.
-            let otherwise = match position {
-                Position::Start | Position::Group(_) => list(EARLIEST)?,
-                Position::End | Position::Time(_) => list(LATEST)?,
-            };
-            let wanted = match position {
-                Position::Start | Position::End => vec![None; otherwise.len()],
-                Position::Time(time) => list(time.0.max(0))?,
-                Position::Group(group) => {
-                    patiently(|| admin.group_offsets(group, topic, partitions))?
-                }
-            };
-            let unknown =
-                || LogError::Unavailable(format!("a partition of `{topic}` has no offset"));
-            wanted.into_iter().zip(otherwise).map(|(a, b)| a.or(b).ok_or_else(unknown)).collect()
-        })
+        let list = |spec| self.patiently(|admin| admin.list_offsets(topic, partitions, spec));
+        // The end is asked for before the time, so that no record falls between the answers.
+        let otherwise = match position {
+            Position::Start | Position::Group(_) => list(EARLIEST)?,
+            Position::End | Position::Time(_) => list(LATEST)?,
+        };
+        let wanted = match position {
+            Position::Start | Position::End => vec![None; otherwise.len()],
+            Position::Time(time) => list(time.0.max(0))?,
+            Position::Group(group) => {
+                self.patiently(|admin| admin.group_offsets(group, topic, partitions))?
+            }
+        };
+        let unknown = || LogError::Unavailable(format!("a partition of `{topic}` has no offset"));
+        wanted.into_iter().zip(otherwise).map(|(a, b)| a.or(b).ok_or_else(unknown)).collect()
     }
 
     fn append(
@@ -183,6 +191,12 @@ impl Log for KafkaLog {
         }
     }
 
+    fn mirror(&self, group: &str, places: &[Place]) {
+        if !places.is_empty() {
+            let _ = self.admin(|admin| admin.set_group_offsets(group, &partition_list(places)));
+        }
+    }
+
     fn reader(&self, buffer: usize) -> Result<Box<dyn Reader>, LogError> {
         let buffer = buffer.clamp(32 << 10, 4 << 20);
         let config = self.connection.config(&[
@@ -222,19 +236,6 @@ impl Log for KafkaLog {
     }
 }
 
-/// librdkafka does not ask again when a leader is being elected, or a transaction is ending.
-fn patiently<T>(ask: impl Fn() -> Result<T, LogError>) -> Result<T, LogError> {
-    let deadline = Instant::now() + ADMIN_TIMEOUT;
-    loop {
-        match ask() {
-            Err(LogError::Unavailable(_)) if Instant::now() < deadline => {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            answer => return answer,
-        }
-    }
-}
-
 fn options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(ADMIN_TIMEOUT)).operation_timeout(Some(ADMIN_TIMEOUT))
 }
@@ -250,7 +251,7 @@ fn only<T>(
     results.pop().ok_or_else(|| classify(Code::BadMessage, doing, ""))
 }
 
-pub(crate) fn partition_list(places: &[Place]) -> TopicPartitionList {
+fn partition_list(places: &[Place]) -> TopicPartitionList {
     let mut list = TopicPartitionList::with_capacity(places.len());
     for Place { topic, partition, offset } in places {
         list.add_partition_offset(topic, partition.0 as i32, rdkafka::Offset::Offset(offset.0))

@@ -87,6 +87,9 @@ pub trait Log: Send + Sync {
     /// Asks for the records before each place to be deleted, and does not wait for it.
     fn purge(&self, places: &[Place]);
 
+    /// Asks for `places` to become the offsets of a consumer group, and does not wait for it.
+    fn mirror(&self, group: &str, places: &[Place]);
+
     /// A reader that fetches about `buffer` bytes ahead for each cursor.
     fn reader(&self, buffer: usize) -> Result<Box<dyn Reader>, LogError>;
 
@@ -143,8 +146,8 @@ pub trait Writer: Send {
     /// Frees the buffer of what has been delivered.
     fn poll(&mut self) -> Result<(), LogError>;
 
-    /// Commits what was sent, and `read` as the offsets of `group`. A writer that fails is spent.
-    fn commit(&mut self, group: &str, read: &[Place]) -> Result<(), LogError>;
+    /// Commits what was sent. A writer that fails is spent.
+    fn commit(&mut self) -> Result<(), LogError>;
 
     /// The offset after the last record that this writer has committed to a partition.
     fn written(&self, to: Destination, partition: Partition) -> Option<Offset>;

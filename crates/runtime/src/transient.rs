@@ -156,6 +156,8 @@ impl Log for Overlay {
         self.memory.purge(places);
     }
 
+    fn mirror(&self, _: &str, _: &[Place]) {}
+
     fn reader(&self, buffer: usize) -> Result<Box<dyn Reader>, LogError> {
         Ok(Box::new(OverlayReader {
             log: self.real.clone(),

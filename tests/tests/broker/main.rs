@@ -4,7 +4,11 @@ mod backfill;
 mod backlog;
 mod co_partitioning;
 mod dead_letters;
+mod faults;
+mod http;
 mod idle;
+mod interop;
+mod log;
 
 /// The start of a day in 2024, in milliseconds.
 const LONG_AGO: i64 = 1_704_067_200_000;

@@ -32,8 +32,7 @@ impl Admin {
         // SAFETY: the request copies its arguments, and the reply is read while its event lives.
         unsafe {
             let topics = sys::rd_kafka_TopicCollection_of_topic_names(&mut c_name.as_ptr(), 1);
-            let topics = Owned::new(topics, sys::rd_kafka_TopicCollection_destroy)
-                .expect("allocation aborts");
+            let topics = Owned::made(topics, sys::rd_kafka_TopicCollection_destroy);
             let reply = self.request(
                 RD_KAFKA_ADMIN_OP_DESCRIBETOPICS,
                 &doing,
@@ -95,8 +94,7 @@ impl Admin {
         unsafe {
             let request =
                 sys::rd_kafka_ListConsumerGroupOffsets_new(c_text(group)?.as_ptr(), asked.ptr());
-            let request = Owned::new(request, sys::rd_kafka_ListConsumerGroupOffsets_destroy)
-                .expect("allocation aborts");
+            let request = Owned::made(request, sys::rd_kafka_ListConsumerGroupOffsets_destroy);
             let reply = self.request(
                 RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS,
                 &doing,
@@ -129,6 +127,30 @@ impl Admin {
         }
     }
 
+    /// Sends the request, and lets its reply be dropped.
+    pub fn set_group_offsets(
+        &self,
+        group: &str,
+        offsets: &TopicPartitionList,
+    ) -> Result<(), LogError> {
+        let handle = self.client.inner().native_ptr();
+        // SAFETY: the request copies its arguments, and holds a reference of its own to the queue.
+        unsafe {
+            let request =
+                sys::rd_kafka_AlterConsumerGroupOffsets_new(c_text(group)?.as_ptr(), offsets.ptr());
+            let request = Owned::made(request, sys::rd_kafka_AlterConsumerGroupOffsets_destroy);
+            let queue = Owned::made(sys::rd_kafka_queue_new(handle), sys::rd_kafka_queue_destroy);
+            sys::rd_kafka_AlterConsumerGroupOffsets(
+                handle,
+                &mut request.get(),
+                1,
+                ptr::null(),
+                queue.get(),
+            );
+        }
+        Ok(())
+    }
+
     /// Adds the likely cause to a failure that has none of its own.
     pub fn explain(&self, error: LogError) -> LogError {
         explain(error, &self.last_failure())
@@ -150,16 +172,14 @@ impl Admin {
         // SAFETY: the handle lives, and each object is ours. An event may outlive its queue.
         unsafe {
             let options = sys::rd_kafka_AdminOptions_new(handle, operation);
-            let options =
-                Owned::new(options, sys::rd_kafka_AdminOptions_destroy).expect("allocation aborts");
+            let options = Owned::made(options, sys::rd_kafka_AdminOptions_destroy);
             sys::rd_kafka_AdminOptions_set_request_timeout(
                 options.get(),
                 timeout,
                 ptr::null_mut(),
                 0,
             );
-            let queue = Owned::new(sys::rd_kafka_queue_new(handle), sys::rd_kafka_queue_destroy)
-                .expect("allocation aborts");
+            let queue = Owned::made(sys::rd_kafka_queue_new(handle), sys::rd_kafka_queue_destroy);
             send(handle, options.get(), queue.get());
             let reply = Owned::new(
                 sys::rd_kafka_queue_poll(queue.get(), 2 * timeout),
@@ -185,8 +205,7 @@ impl Admin {
         // SAFETY: the handle lives, and each event is read before it is dropped.
         unsafe {
             let queue = sys::rd_kafka_queue_get_main(self.client.inner().native_ptr());
-            let queue =
-                Owned::new(queue, sys::rd_kafka_queue_destroy).expect("a client has a main queue");
+            let queue = Owned::made(queue, sys::rd_kafka_queue_destroy);
             while let Some(event) =
                 Owned::new(sys::rd_kafka_queue_poll(queue.get(), 0), sys::rd_kafka_event_destroy)
             {

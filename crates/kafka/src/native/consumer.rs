@@ -54,7 +54,7 @@ impl Reader for Consumer {
         // SAFETY: the cursor keeps the client, topic and queue until it has stopped the partition.
         let queue = unsafe {
             let queue = sys::rd_kafka_queue_new(client.handle.get());
-            let queue = Owned::new(queue, sys::rd_kafka_queue_destroy).expect("allocation aborts");
+            let queue = Owned::made(queue, sys::rd_kafka_queue_destroy);
             sys::rd_kafka_queue_cb_event_enable(queue.get(), Some(ring), doorbell);
             if sys::rd_kafka_consume_start_queue(topic.get(), partition, from.0, queue.get()) != 0 {
                 return Err(classify(

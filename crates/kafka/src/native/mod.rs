@@ -33,6 +33,15 @@ impl<T> Owned<T> {
         NonNull::new(pointer).map(|pointer| Self { pointer, destroy })
     }
 
+    /// For constructors that never fail: librdkafka aborts when it cannot allocate.
+    ///
+    /// # Safety
+    /// As for `new`.
+    unsafe fn made(pointer: *mut T, destroy: unsafe extern "C" fn(*mut T)) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(pointer, destroy) }.expect("librdkafka made an object")
+    }
+
     #[inline]
     fn get(&self) -> *mut T {
         self.pointer.as_ptr()

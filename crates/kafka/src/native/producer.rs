@@ -4,15 +4,15 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use parking_lot::Mutex;
+use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as sys, rd_kafka_vtype_t::*, rd_kafka_vu_s__bindgen_ty_1 as Field};
 use rdkafka::types::RDKafkaErrorCode as Code;
-use rdkafka::{ClientConfig, TopicPartitionList};
-use weir_runtime::{Destination, LogError, Place, Writer};
+use weir_runtime::{Destination, LogError, Writer};
 use weir_types::{Header, Offset, Partition, Record};
 
-use super::{Callbacks, Client, Owned, c_text, check, text};
+use super::{Callbacks, Client, Owned, check, text};
 use crate::error::{classify, is_too_large};
-use crate::log::{partition_list, wire_timestamp};
+use crate::log::wire_timestamp;
 
 /// Shorter than the transaction's timeout, so that an outage is not mistaken for being fenced.
 const TIMEOUT_MS: c_int = 20_000;
@@ -221,26 +221,12 @@ impl Writer for Producer {
         self.failure.clone().or_else(|| self.known_failure()).map_or(Ok(()), Err)
     }
 
-    fn commit(&mut self, group: &str, read: &[Place]) -> Result<(), LogError> {
+    fn commit(&mut self) -> Result<(), LogError> {
         self.poll()?;
         self.begin()?;
-        let offsets: TopicPartitionList = partition_list(read);
-        // SAFETY: every argument lives through its call, and the errors are ours.
-        unsafe {
-            if !read.is_empty() {
-                let group = sys::rd_kafka_consumer_group_metadata_new(c_text(group)?.as_ptr());
-                let group = Owned::new(group, sys::rd_kafka_consumer_group_metadata_destroy);
-                let group = group.expect("allocation aborts");
-                self.transact(sys::rd_kafka_send_offsets_to_transaction(
-                    self.handle(),
-                    offsets.ptr(),
-                    group.get(),
-                    TIMEOUT_MS,
-                ))?;
-            }
-            // It flushes first, serving delivery reports as they come.
-            self.transact(sys::rd_kafka_commit_transaction(self.handle(), TIMEOUT_MS))?;
-        }
+        // It flushes first, serving delivery reports as they come.
+        // SAFETY: the handle lives, and the error is ours.
+        unsafe { self.transact(sys::rd_kafka_commit_transaction(self.handle(), TIMEOUT_MS))? };
         self.in_transaction = false;
         Ok(())
     }

@@ -39,7 +39,7 @@ impl EpochRecord {
         let json = to_json(self);
         let record = Record { key: Some(b"epoch"), value: Some(&json), ..crate::UNSTAMPED };
         writer.send(topic, Partition(0), record);
-        writer.commit(query.as_str(), &[])
+        writer.commit()
     }
 
     fn finish_fencing(&mut self, log: &dyn Log, writer: &mut dyn Writer) -> Result<(), LogError> {

@@ -27,7 +27,7 @@ pub struct Request {
     pub query: QueryId,
     /// Identifies the cluster, so that two never run one query unasked.
     pub owner: String,
-    /// As compiled. The caller has checked that it can go on from the previous plan's state.
+    /// As compiled.
     pub plan: Plan,
     pub workers: u32,
     pub standbys: u32,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_plan::{FORMAT_VERSION, Input, Plan, RelationKind, Sink};
+use weir_plan::{Change, FORMAT_VERSION, Input, Plan, RelationKind, Sink, compare};
 use weir_types::Offset;
 
 use super::assign::assign;
@@ -46,6 +46,10 @@ pub fn prepare(
     };
     let mut plan = request.plan.clone();
     plan.repartition(&|source| repartitioned.contains(&source.name));
+    // A shuffle that the compiler never saw can hold rows of the old shape.
+    if let Some(Change::Incompatible(reason)) = continued.map(|it| compare(&it.plan, &plan)) {
+        return Err(Refusal::Invalid(format!("the query cannot go on from its state: {reason}")));
+    }
     let stages = lay_out(&plan, request, continued, &placement)?;
     let upstreams = request.upstreams.iter().map(|(topic, queries)| {
         (topic.clone(), queries.iter().map(QueryId::progress_topic).collect())

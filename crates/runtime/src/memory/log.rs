@@ -256,6 +256,11 @@ impl Log for MemoryLog {
         }
     }
 
+    fn mirror(&self, group: &str, places: &[Place]) {
+        let key = |place: &Place| (group.to_owned(), place.topic.clone(), place.partition);
+        self.0.broker.lock().groups.extend(places.iter().map(|place| (key(place), place.offset)));
+    }
+
     fn reader(&self, _buffer: usize) -> Result<Box<dyn Reader>, LogError> {
         Ok(Box::new(MemoryReader { log: self.clone(), seen: 0 }))
     }
@@ -380,14 +385,11 @@ impl Writer for MemoryWriter {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    fn commit(&mut self, group: &str, read: &[Place]) -> Result<(), LogError> {
+    fn commit(&mut self) -> Result<(), LogError> {
         self.poll()?;
         let mut broker = self.log.change();
         self.producer(&mut broker)?;
         broker.end_transaction(&self.id, Slot::Committed);
-        for Place { topic, partition, offset } in read {
-            broker.groups.insert((group.to_owned(), topic.clone(), *partition), *offset);
-        }
         Ok(())
     }
 

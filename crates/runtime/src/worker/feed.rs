@@ -151,6 +151,10 @@ impl Feed {
         Place { topic: self.topic.clone(), partition: self.partition, offset: self.tail.position() }
     }
 
+    pub fn committed_place(&self) -> Option<Place> {
+        Some(Place { offset: self.committed?, ..self.place() })
+    }
+
     pub fn progress(&self) -> InputProgress {
         let senders: &[Mark] = if self.is_shuffle() { self.senders.marks() } else { &[] };
         InputProgress {

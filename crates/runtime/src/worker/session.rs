@@ -20,6 +20,7 @@ use crate::{Batch, Destination, Freshness, InputStatus, Place, Reader, UNSTAMPED
 const BEHIND: u64 = 10_000;
 const LONG_INTERVAL: i64 = 1_000;
 const REPORT_INTERVAL: i64 = 250;
+const MIRROR_DELAY: i64 = 500;
 /// How often shuffles are purged and sources are looked at again.
 const UPKEEP_INTERVAL: i64 = 15_000;
 
@@ -35,6 +36,8 @@ pub struct Session {
     committed_at: Timestamp,
     reported_at: Timestamp,
     upkept_at: Timestamp,
+    /// When the first commit was made that the consumer group does not show yet.
+    unmirrored_since: Option<Timestamp>,
 }
 
 impl Session {
@@ -58,6 +61,7 @@ impl Session {
             committed_at: Timestamp::MIN,
             reported_at: Timestamp::MIN,
             upkept_at: host.clock.now(),
+            unmirrored_since: None,
         })
     }
 
@@ -92,6 +96,9 @@ impl Session {
         if has_passed(REPORT_INTERVAL, self.reported_at, now) {
             self.report(host, now);
         }
+        if self.unmirrored_since.is_some_and(|since| has_passed(MIRROR_DELAY, since, now)) {
+            self.mirror(host);
+        }
         if has_passed(UPKEEP_INTERVAL, self.upkept_at, now) {
             self.upkeep(host, now)?;
         }
@@ -107,15 +114,21 @@ impl Session {
     pub fn close(&mut self, host: &Host) -> Result<(), Failure> {
         let is_idle =
             |task: &Task| task.is_idle() && !task.route.target.is_some_and(|it| it.is_shuffle);
-        self.commit(host, &mut |_, _, _, _| {}, is_idle)
+        self.commit(host, &mut |_, _, _, _| {}, is_idle)?;
+        self.mirror(host);
+        Ok(())
     }
 
     pub fn positions(&self) -> Vec<Place> {
-        self.tasks.iter().flat_map(|task| &task.feeds).map(Feed::place).collect()
+        self.feeds().map(Feed::place).collect()
+    }
+
+    fn feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.tasks.iter().flat_map(|task| &task.feeds)
     }
 
     fn sources(&self) -> impl Iterator<Item = &Feed> {
-        self.tasks.iter().flat_map(|task| &task.feeds).filter(|feed| !feed.is_shuffle())
+        self.feeds().filter(|feed| !feed.is_shuffle())
     }
 
     fn cache_bytes(&self) -> usize {
@@ -156,7 +169,6 @@ impl Session {
         is_idle: impl Fn(&Task) -> bool,
     ) -> Result<(), Failure> {
         let now = host.clock.now();
-        let mut read = Vec::new();
         let mut flushed = Vec::new();
         for stage in self.tasks.chunk_by_mut(|a, b| a.id.stage == b.id.stage) {
             let mut marks = Vec::new();
@@ -167,7 +179,6 @@ impl Session {
                 let (key, value) = (progress.key(), to_json(&progress));
                 let record = Record { key: Some(key.as_bytes()), value: Some(&value), ..UNSTAMPED };
                 self.transaction.writer.send(self.progress, Partition(0), record);
-                read.extend(task.feeds.iter().filter(|feed| !feed.is_shuffle()).map(Feed::place));
                 flushed.push((task.id, self.transaction.batch.size() > before.1));
                 // A row can carry a sender's time, but only a mark says that it is idle again.
                 if task.mark != before.0 || task.mark.idle {
@@ -184,7 +195,7 @@ impl Session {
         }
 
         let Transaction { writer, batch, totals, .. } = &mut self.transaction;
-        writer.commit(host.deployment.query.as_str(), &read)?;
+        writer.commit()?;
 
         // Only now may the store change: it is never ahead of the changelog.
         for task in &mut self.tasks {
@@ -204,6 +215,7 @@ impl Session {
         }
 
         self.committed_at = now;
+        self.unmirrored_since.get_or_insert(now);
         totals.commits += 1;
         totals.commit_millis += (host.clock.now().0 - now.0).max(0) as u64;
         self.evict(host);
@@ -260,7 +272,8 @@ impl Session {
 
     fn upkeep(&mut self, host: &Host, now: Timestamp) -> Result<(), Failure> {
         self.upkept_at = now;
-        host.log.purge(&self.purgeable());
+        let shuffles = self.feeds().filter(|feed| feed.is_shuffle());
+        host.log.purge(&shuffles.filter_map(Feed::committed_place).collect::<Vec<_>>());
         // A consumer may read on in a topic that has changed. Starting again names the incident.
         let mut sources: Vec<_> =
             self.sources().map(|feed| (&feed.topic, &feed.topic_id)).collect();
@@ -275,13 +288,12 @@ impl Session {
         Ok(())
     }
 
-    /// The part of each shuffle that has been read and committed.
-    fn purgeable(&self) -> Vec<Place> {
-        let shuffles =
-            self.tasks.iter().flat_map(|task| &task.feeds).filter(|feed| feed.is_shuffle());
-        shuffles
-            .filter_map(|feed| Some(Place { offset: feed.committed?, ..feed.place() }))
-            .collect()
+    /// Shows progress to tools that watch consumer groups. It is outside the transaction because
+    /// librdkafka can wait for ever there when the group's coordinator is not ready.
+    fn mirror(&mut self, host: &Host) {
+        self.unmirrored_since = None;
+        let places: Vec<_> = self.sources().filter_map(Feed::committed_place).collect();
+        host.log.mirror(host.deployment.query.as_str(), &places);
     }
 }
 

@@ -125,11 +125,6 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// Headers, such as a trace's, pass from a record to those that it causes.
-    fn headers(&self) -> Vec<Header> {
-        self.cause.map_or_else(Vec::new, |feed| feed.tail.headers())
-    }
-
     /// The topic, partition and offset of the record being processed.
     fn origin(&self) -> Option<[String; 3]> {
         let place = self.cause?.place();
@@ -139,6 +134,10 @@ impl Emitter<'_, '_> {
 }
 
 impl Output for Emitter<'_, '_> {
+    fn headers(&self) -> Vec<Header> {
+        self.cause.map_or_else(Vec::new, |feed| feed.tail.headers())
+    }
+
     fn sink(&mut self, record: Record<'_>) {
         let Target { topic, partitions, partitioner, window, .. } = self.target();
         let partition = match record.key {
@@ -147,8 +146,7 @@ impl Output for Emitter<'_, '_> {
         };
         self.note_time(record.timestamp);
         self.transaction.totals.records_written += 1;
-        let headers = self.headers();
-        self.transaction.writer.send(topic, partition, Record { headers: &headers, ..record });
+        self.transaction.writer.send(topic, partition, record);
     }
 
     fn row(
@@ -161,16 +159,16 @@ impl Output for Emitter<'_, '_> {
         (self.rows)(key, window, row, timestamp);
     }
 
-    fn shuffle(&mut self, route: &[u8], payload: &[u8], timestamp: Timestamp, combined: bool) {
-        let target = self.target();
+    fn shuffled(&mut self, row: Record<'_>, combined: bool) {
+        let (target, timestamp) = (self.target(), row.timestamp);
+        let (route, payload) = (row.key.unwrap_or_default(), row.value.unwrap_or_default());
         self.note_time(timestamp);
         // Combined rows leave in no order of time, so only the mark that follows them moves it.
         let time = if combined { Timestamp::MIN } else { self.frontier.min(*self.latest) };
-        let headers = self.headers();
         let Transaction { writer, scratch, .. } = &mut *self.transaction;
         scratch.clear();
         envelope::write_row(self.task.partition, time, timestamp, payload, scratch);
-        let record = Record { value: Some(scratch), headers: &headers, ..UNSTAMPED };
+        let record = Record { value: Some(scratch), headers: row.headers, ..UNSTAMPED };
         writer.send(target.topic, target.partitioner.partition(route, target.partitions), record);
     }
 

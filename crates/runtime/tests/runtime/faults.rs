@@ -97,6 +97,8 @@ impl Log for Faulty<()> {
         }
     }
 
+    fn mirror(&self, _: &str, _: &[Place]) {}
+
     fn reader(&self, buffer: usize) -> Result<Box<dyn Reader>, LogError> {
         Ok(Box::new(Faulty(self.0.clone(), self.0.log.reader(buffer)?)))
     }
@@ -173,7 +175,7 @@ impl FaultyWriter {
     fn settle(&mut self) -> Result<(), LogError> {
         if std::mem::take(&mut self.owes_commit) {
             self.process.step(10)?;
-            self.writer.commit("", &[])?;
+            self.writer.commit()?;
         }
         Ok(())
     }
@@ -195,13 +197,13 @@ impl Writer for FaultyWriter {
         self.settle().and_then(|()| self.writer.poll())
     }
 
-    fn commit(&mut self, group: &str, read: &[Place]) -> Result<(), LogError> {
+    fn commit(&mut self) -> Result<(), LogError> {
         self.process.step(25)?;
         if self.process.bug == Some(Bug::StoreBeforeCommit) && !self.id.ends_with("operator") {
             self.owes_commit = true;
             return Ok(());
         }
-        self.writer.commit(group, read)?;
+        self.writer.commit()?;
         // The commit has happened, but the process may never hear of it.
         self.process.step(25)
     }

@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::io::{Cursor, Write};
 use std::str::FromStr;
 
-use ethnum::I256;
+use ethnum::{I256, U256};
 
 /// `unscaled × 10^-scale`. Equality and order ignore the scale; printing keeps it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,7 +62,7 @@ impl Decimal {
     pub fn digits(&self) -> u32 {
         match self.unscaled.unsigned_abs().into_words() {
             (0, low) => low.checked_ilog10().unwrap_or(0) + 1,
-            _ => self.unscaled.unsigned_abs().to_string().len() as u32,
+            _ => 20 + Self::new(self.unscaled / 10i128.pow(20), 0).digits(),
         }
     }
 
@@ -98,20 +99,24 @@ impl Decimal {
     }
 
     pub fn checked_mul(self, other: Self) -> Result<Self> {
-        held(self.unscaled.checked_mul(other.unscaled), self.scale.saturating_add(other.scale))
+        held(multiply(self.unscaled, other.unscaled), self.scale.saturating_add(other.scale))
     }
 
     /// The quotient at `scale`, rounded half up.
     pub fn checked_div(self, other: Self, scale: u32) -> Result<Self> {
         let places = scale.saturating_add(other.scale);
-        let dividend = shift(self.unscaled, places.saturating_sub(self.scale))?;
         let divisor = shift(other.unscaled, self.scale.saturating_sub(places))?;
-        Ok(Self { unscaled: divide(dividend, divisor, Rounding::HalfUp)?, scale })
+        let places = places.saturating_sub(self.scale);
+        let unscaled = match shift(self.unscaled, places) {
+            Ok(dividend) => divide(dividend, divisor, Rounding::HalfUp)?,
+            Err(_) => divide_long(self.unscaled, places, divisor)?,
+        };
+        Ok(Self { unscaled, scale })
     }
 
     pub fn checked_rem(self, other: Self) -> Result<Self> {
         let (a, b, scale) = align(self, other)?;
-        Ok(Self { unscaled: a.checked_rem(b).ok_or(DecimalError::DivisionByZero)?, scale })
+        Ok(Self { unscaled: split(a, b)?.1, scale })
     }
 
     /// The nearest double.
@@ -120,7 +125,10 @@ impl Decimal {
         if self.unscaled.unsigned_abs() < 1 << 53 && self.scale <= 18 {
             return self.unscaled.as_i64() as f64 / 10i64.pow(self.scale) as f64;
         }
-        self.to_string().parse().expect("a decimal prints as a number")
+        let mut text = Cursor::new([0; 96]);
+        write!(text, "{}e-{}", self.unscaled, self.scale).expect("78 and 10 digits fit");
+        let text = str::from_utf8(&text.get_ref()[..text.position() as usize]);
+        text.ok().and_then(|text| text.parse().ok()).expect("a decimal prints as a number")
     }
 
     /// The shortest decimal that reads back as `value`.
@@ -149,14 +157,48 @@ fn held(unscaled: Option<I256>, scale: u32) -> Result<Decimal> {
 }
 
 fn power(exponent: u32) -> Option<I256> {
-    10i128.checked_pow(exponent).map(I256::from).or_else(|| I256::new(10).checked_pow(exponent))
+    let small = 10i64.checked_pow(exponent).map(I256::from);
+    small.or_else(|| multiply(power(exponent / 2)?, power(exponent.div_ceil(2))?))
+}
+
+/// Most operands fit 64 bits, where arithmetic is several times faster.
+fn narrow(a: I256, b: I256) -> Option<(i128, i128)> {
+    Some((i64::try_from(a).ok()?.into(), i64::try_from(b).ok()?.into()))
+}
+
+fn multiply(a: I256, b: I256) -> Option<I256> {
+    narrow(a, b).map(|(a, b)| I256::new(a * b)).or_else(|| a.checked_mul(b))
+}
+
+/// The quotient, towards zero, and the remainder.
+fn split(dividend: I256, divisor: I256) -> Result<(I256, I256)> {
+    let quotient = match narrow(dividend, divisor) {
+        _ if divisor == 0 => return Err(DecimalError::DivisionByZero),
+        Some((dividend, divisor)) => I256::new(dividend / divisor),
+        None => dividend.checked_div(divisor).ok_or(DecimalError::Overflow)?,
+    };
+    Ok((quotient, dividend - quotient * divisor))
+}
+
+/// Divides `dividend × 10^places`, which is too large to hold, a digit at a time.
+fn divide_long(dividend: I256, places: u32, divisor: I256) -> Result<I256> {
+    let sign = dividend.signum() * divisor.signum();
+    let (mut quotient, remainder) = split(dividend, divisor)?;
+    let (mut remainder, divisor) = (remainder.unsigned_abs(), divisor.unsigned_abs());
+    let add = |sum: I256, digit: U256| sum.checked_add(sign * digit.as_i256());
+    for _ in 0..places {
+        let tens = remainder.checked_mul(U256::new(10)).ok_or(DecimalError::Overflow)?;
+        quotient = add(shift(quotient, 1)?, tens / divisor).ok_or(DecimalError::Overflow)?;
+        remainder = tens % divisor;
+    }
+    add(quotient, (remainder >= divisor - remainder).into()).ok_or(DecimalError::Overflow)
 }
 
 fn shift(value: I256, places: u32) -> Result<I256> {
     if places == 0 || value == 0 {
         return Ok(value);
     }
-    power(places).and_then(|power| value.checked_mul(power)).ok_or(DecimalError::Overflow)
+    power(places).and_then(|power| multiply(value, power)).ok_or(DecimalError::Overflow)
 }
 
 fn align(a: Decimal, b: Decimal) -> Result<(I256, I256, u32)> {
@@ -165,8 +207,8 @@ fn align(a: Decimal, b: Decimal) -> Result<(I256, I256, u32)> {
 }
 
 fn divide(dividend: I256, divisor: I256, rounding: Rounding) -> Result<I256> {
-    let quotient = dividend.checked_div(divisor).ok_or(DecimalError::DivisionByZero)?;
-    let remainder = (dividend - quotient * divisor).unsigned_abs();
+    let (quotient, remainder) = split(dividend, divisor)?;
+    let remainder = remainder.unsigned_abs();
     let sign = dividend.signum() * divisor.signum();
     let away = remainder != 0
         && match rounding {

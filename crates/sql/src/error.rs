@@ -71,6 +71,11 @@ impl Error {
         &self.0.kind
     }
 
+    /// What is wrong and what to do, without the position.
+    pub fn message(&self) -> String {
+        self.0.help.iter().fold(self.0.message.clone(), |text, help| format!("{text}; {help}"))
+    }
+
     /// The bytes of the SQL text that are at fault.
     pub fn span(&self) -> Range<usize> {
         self.0.span.start..self.0.span.end
@@ -126,8 +131,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (line, column) = self.position();
-        write!(f, "line {line}:{column}: {}", self.0.message)?;
-        self.0.help.iter().try_for_each(|help| write!(f, "; {help}"))
+        write!(f, "line {line}:{column}: {}", self.message())
     }
 }
 

@@ -11,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result, Span};
 use crate::settings::{OffsetReset, Settings};
 use crate::syntax::ast::Name;
 use crate::syntax::{Statement, Variables};
+use crate::typing::types::Budget;
 use crate::{Environment, statements};
 
 /// A clone shares its relations and types, so one for each request is cheap.
@@ -20,6 +21,7 @@ pub struct Session {
     pub(crate) types: Arc<BTreeMap<String, SqlType>>,
     pub(crate) settings: Settings,
     pub(crate) variables: Variables,
+    pub(crate) declared: Budget,
 }
 
 #[derive(Clone, Debug)]

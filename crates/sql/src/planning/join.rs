@@ -62,7 +62,7 @@ impl Planner<'_> {
 
     /// Binds a side of a condition, and finds the one source that it reads.
     fn side(&mut self, side: &ast::Expr) -> Result<(usize, Expr)> {
-        let bound = self.binder.bind(side, Place::Row("a join's condition"))?;
+        let bound = self.binder.bind(side, Place::Filter("a join's condition"))?;
         let columns = &self.binder.scope.columns;
         let mut sources: Vec<_> =
             bound.columns().iter().map(|(at, _)| columns[*at].source).collect();
@@ -188,6 +188,9 @@ impl Planner<'_> {
         let (left, right) = side_by_side(left.gather(), keyed(right, on.right, span)?.gather());
 
         let mut in_key = left.in_key;
+        if left.window != right.window {
+            in_key.retain(|_, part| *part != ExprKind::WindowEnd);
+        }
         if matches!(join.kind, JoinKind::Right | JoinKind::Full) {
             in_key.clear();
         }

@@ -13,6 +13,8 @@ mod prune;
 pub(crate) mod pull;
 mod window;
 
+use std::collections::HashSet;
+
 use weir_functions::Kind;
 use weir_plan::{Emit, Expr, ExprKind, KeyWindow, Node, Purpose, RelationKind};
 use weir_types::SqlType;
@@ -71,11 +73,11 @@ pub(crate) fn plan(
     select: &Select,
     reader: Reader,
 ) -> Result<Query> {
-    let binder = Binder::new(session, scope(session, select)?);
+    let binder = binder(session, select)?;
     Planner { session, environment, select, reader, binder }.query()
 }
 
-fn scope<'a>(session: &'a Session, select: &Select) -> Result<Scope<'a>> {
+fn binder<'a>(session: &'a Session, select: &Select) -> Result<Binder<'a>> {
     let mut scope = Scope::default();
     for ast::Source { name, alias } in select.sources() {
         let relation = &session.entry(name)?.relation;
@@ -96,7 +98,9 @@ fn scope<'a>(session: &'a Session, select: &Select) -> Result<Scope<'a>> {
         }
         scope.add_source(&alias.text, relation);
     }
-    Ok(scope)
+    let mut binder = Binder::new(session, scope);
+    binder.windowed = select.window.is_some();
+    Ok(binder)
 }
 
 impl Planner<'_> {
@@ -105,7 +109,8 @@ impl Planner<'_> {
         let mut joins = self.conditions()?;
         let viable = self.viable_keys(&mut joins);
         let filter = select.filter.as_ref();
-        let filter = filter.map(|it| self.binder.predicate(it, Place::Row("WHERE"))).transpose()?;
+        let filter =
+            filter.map(|it| self.binder.predicate(it, Place::Filter("WHERE"))).transpose()?;
         let partition = self.keys(&select.partition_by, "PARTITION BY")?;
         let groups = self.keys(&select.group_by, "GROUP BY")?;
         let mut outputs = output::expand(&mut self.binder, select, &partition, self.reader)?;
@@ -180,7 +185,7 @@ impl Planner<'_> {
 
     /// Binds the expressions of GROUP BY or PARTITION BY.
     fn keys(&mut self, keys: &[ast::Expr], clause: &'static str) -> Result<Vec<KeyPart>> {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let bind = |key: &ast::Expr| {
             let (value, span) = (self.binder.bind(key, Place::Row(clause))?, key.span);
             if !seen.insert(value.clone()) {

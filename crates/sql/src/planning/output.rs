@@ -26,7 +26,6 @@ pub(super) fn expand(
     partition: &[KeyPart],
     reader: Reader,
 ) -> Result<Vec<Output>> {
-    let place = Place::Select { windowed: select.window.is_some() };
     let (mut names, mut seen, mut outputs) = (Names::default(), HashSet::new(), Vec::new());
     let mut add = |name: String, value: Expr, span: Span| {
         check_column_type(&value.ty, span)?;
@@ -51,7 +50,7 @@ pub(super) fn expand(
                 }
             }
             Item::Fields(written) => {
-                let of = binder.bind(written, place)?;
+                let of = binder.bind(written, Place::Select)?;
                 for (index, field) in typing::fields(&of, written.span)?.iter().enumerate() {
                     let kind = ExprKind::Field { of: of.clone().into(), index };
                     let value = Expr::new(kind, field.ty.clone());
@@ -61,7 +60,7 @@ pub(super) fn expand(
                 }
             }
             Item::One { value: written, alias } => {
-                let value = binder.bind(written, place)?;
+                let value = binder.bind(written, Place::Select)?;
                 let own = column_name(written, &value, &binder.scope);
                 let name = match (alias, &own) {
                     (Some(Name { text, .. }), _) | (None, Some(text)) => text.clone(),

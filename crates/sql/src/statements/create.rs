@@ -40,9 +40,10 @@ pub(super) fn create(
         }
         _ => {}
     }
+    let mut budget = session.declared;
     let (entry, effect) = match &create.body {
         Body::Columns(columns) => {
-            let relation = declare::relation(session, create, columns, environment)?;
+            let relation = declare::relation(session, create, columns, &mut budget, environment)?;
             let effect = match create.read_only && create.kind == RelationKind::Table {
                 true => Effect::Query(planning::materialize(&relation)),
                 false => Effect::Declared(relation.clone()),
@@ -64,6 +65,7 @@ pub(super) fn create(
     if let Some(existing) = existing {
         check_replacement(&existing.relation, &entry.relation, *span)?;
     }
+    session.declared = budget;
     session.insert(entry.into());
     Ok(effect)
 }

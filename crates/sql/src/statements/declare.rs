@@ -12,6 +12,7 @@ use crate::Environment;
 use crate::error::{Result, Span};
 use crate::planning::check_key_type;
 use crate::session::Session;
+use crate::settings::Settings;
 use crate::syntax::ast::{ColumnDefinition, Create};
 use crate::typing::scope::is_reserved;
 use crate::typing::types::{self, Budget, distinct};
@@ -19,15 +20,18 @@ use crate::typing::types::{self, Budget, distinct};
 /// Parses a list of columns such as `ID INT KEY, NAME STRING`, and checks only its types.
 pub fn parse_columns(sql: &str) -> Result<Schema> {
     let sql = crate::syntax::checked(sql)?;
-    let schema =
-        crate::syntax::columns(&sql).and_then(|columns| schema(&Session::default(), &columns));
+    let schema = crate::syntax::columns(&sql)
+        .and_then(|columns| schema(&Session::default(), &columns, &mut Budget::default()));
     schema.map_err(|error| error.within(&sql))
 }
 
-fn schema(session: &Session, definitions: &[ColumnDefinition]) -> Result<Schema> {
-    let mut budget = Budget::default();
+fn schema(
+    session: &Session,
+    definitions: &[ColumnDefinition],
+    budget: &mut Budget,
+) -> Result<Schema> {
     let column = |ColumnDefinition { name, ty, kind, .. }: &ColumnDefinition| {
-        let ty = types::resolve(ty, session.types(), &mut budget)?;
+        let ty = types::resolve(ty, session.types(), budget)?;
         Ok(Column { name: name.text.clone(), ty, kind: kind.clone() })
     };
     Ok(Schema { columns: definitions.iter().map(column).collect::<Result<_>>()? })
@@ -37,6 +41,7 @@ pub(super) fn relation(
     session: &Session,
     create: &Create,
     definitions: &[ColumnDefinition],
+    budget: &mut Budget,
     environment: &dyn Environment,
 ) -> Result<Relation> {
     let (kind, span, settings) = (create.kind, create.name.span, &session.settings);
@@ -45,10 +50,10 @@ pub(super) fn relation(
     let topic = properties.topic(None, kind, window)?;
     let mut key_format = properties.format(Part::Key, None, settings)?;
     let mut value_format = properties.format(Part::Value, None, settings)?;
-    let mut schema = schema(session, definitions)?;
+    let mut schema = schema(session, definitions, budget)?;
     check_definitions(kind, definitions, &schema)?;
 
-    let inference = Inference { session, environment, properties: &properties, topic: &topic.name };
+    let inference = Inference { environment, properties: &properties, topic: &topic.name };
     let keys = inference.columns(Part::Key, &mut key_format, &schema)?;
     let values = inference.columns(Part::Value, &mut value_format, &schema)?;
     schema.columns = [keys, schema.columns, values].concat();
@@ -107,8 +112,7 @@ fn check_definitions(
                 .fix("use one HEADERS column, or one HEADER column for each name"));
         }
     }
-    let names = definitions.iter().map(|definition| &definition.name);
-    names.into_iter().try_for_each(|name| check_name(&name.text, name.span))
+    definitions.iter().try_for_each(|it| check_name(&it.name.text, it.name.span))
 }
 
 fn check_name(name: &str, span: Span) -> Result<()> {
@@ -143,7 +147,6 @@ fn check_schema(schema: &Schema, span: Span) -> Result<()> {
 }
 
 struct Inference<'a> {
-    session: &'a Session,
     environment: &'a dyn Environment,
     properties: &'a Properties<'a>,
     topic: &'a str,
@@ -165,8 +168,9 @@ impl Inference<'_> {
         if is_written || !format.kind.is_framed() {
             return Ok(Vec::new());
         }
+        // The session's default is for values of one column, and the count is not known yet.
         format.unwrapped =
-            self.properties.is_unwrapped(part, format.kind, 1, &self.session.settings)?;
+            self.properties.is_unwrapped(part, format.kind, 1, &Settings::default())?;
         let span = id.map_or(self.properties.span, |id| id.span);
         let inferred = weir_formats::infer(format, self.topic, part, self.environment.registry())
             .map_err(|error| match (&error, part) {

@@ -53,7 +53,7 @@ impl Properties<'_> {
         let delimiter = self.read(&delimiter, "one character, 'SPACE' or 'TAB'", separator)?;
         let nullable = taken("PROTOBUF_NULLABLE_REPRESENTATION", is_protobuf)?;
         let nullable = self.read(&nullable, "'OPTIONAL' or 'WRAPPER'", representation)?;
-        let has_name = kind == FormatKind::Avro || is_protobuf;
+        let has_name = kind.is_framed() || is_protobuf;
         let full_name = self.either(
             &taken("SCHEMA_FULL_NAME", has_name)?,
             &taken("AVRO_SCHEMA_FULL_NAME", has_name)?,

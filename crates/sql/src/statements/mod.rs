@@ -16,8 +16,8 @@ use crate::error::{Result, Span};
 use crate::planning::pull;
 use crate::session::Session;
 use crate::syntax::ast::{Command, Name, Type};
-use crate::syntax::{SCALARS, Statement};
-use crate::typing::types::{self, Budget};
+use crate::syntax::{Room, SCALARS, Statement};
+use crate::typing::types;
 use crate::{Environment, typing};
 
 pub(crate) fn execute(
@@ -46,13 +46,7 @@ pub(crate) fn execute(
         Command::Set { name, value } => {
             session.settings.set(&name.text, value.as_deref(), name.span).map(|()| Effect::None)
         }
-        Command::Define { name, value } => {
-            match value {
-                Some(value) => session.define(&name.text, value),
-                None => _ = session.variables.remove(&name.text.to_uppercase()),
-            }
-            Ok(Effect::None)
-        }
+        Command::Define { name, value } => define(session, name, value.as_deref()),
         Command::Show(show) => Ok(Effect::Show(*show)),
         Command::Describe(describe) => Ok(Effect::Describe(describe.clone())),
         Command::DescribeRelation { name, extended } => {
@@ -73,6 +67,19 @@ pub(crate) fn execute(
             .invalid(format!("{} cannot be altered in place", session.entry(name)?.relation.name))
             .fix("change its CREATE statement, and apply that")),
     }
+}
+
+fn define(session: &mut Session, name: &Name, value: Option<&str>) -> Result<Effect> {
+    let Some(value) = value else {
+        session.variables.remove(&name.text.to_uppercase());
+        return Ok(Effect::None);
+    };
+    Room::default().take(
+        value.len() + session.variables.values().map(String::len).sum::<usize>(),
+        name.span,
+    )?;
+    session.define(&name.text, value);
+    Ok(Effect::None)
 }
 
 fn drop(
@@ -113,7 +120,8 @@ fn create_type(
     ty: &Type,
     if_not_exists: bool,
 ) -> Result<Effect> {
-    let ty = types::resolve(ty, session.types(), &mut Budget::default())?;
+    let mut budget = session.declared;
+    let ty = types::resolve(ty, session.types(), &mut budget)?;
     let mut built_in =
         SCALARS.map(|(name, _)| name).into_iter().chain(["DECIMAL", "ARRAY", "MAP", "STRUCT"]);
     if built_in.any(|taken| taken == name.text) || session.types.contains_key(&name.text) {
@@ -122,6 +130,7 @@ fn create_type(
             false => Err(name.span.invalid(format!("there is a type `{}` already", name.text))),
         };
     }
+    session.declared = budget;
     Arc::make_mut(&mut session.types).insert(name.text.clone(), ty);
     Ok(Effect::None)
 }

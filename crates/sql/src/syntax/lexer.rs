@@ -98,17 +98,35 @@ fn unreadable(sql: &str, start: usize) -> crate::Error {
     }
 }
 
+/// Counts the bytes that variables hold, or put in a script.
+#[derive(Default)]
+pub(crate) struct Room {
+    taken: usize,
+}
+
+impl Room {
+    pub fn take(&mut self, bytes: usize, span: Span) -> Result<()> {
+        self.taken += bytes;
+        let limit = limits::SQL_BYTES >> 10;
+        match self.taken > limits::SQL_BYTES {
+            true => {
+                Err(span.invalid(format!("the variables' text passes the limit of {limit} KiB")))
+            }
+            false => Ok(()),
+        }
+    }
+}
+
 /// A variable stands for one name or literal, or for text inside quotes, so that its value can
 /// never change the shape of a statement.
-pub(super) fn substitute(tokens: &[Token], variables: &Variables) -> Result<Vec<Token>> {
-    let mut room = limits::SQL_BYTES;
+pub(super) fn substitute(
+    tokens: &[Token],
+    variables: &Variables,
+    room: &mut Room,
+) -> Result<Vec<Token>> {
     let mut value_of = |name: &str, span: Span| {
         let value = variables.get(&name.to_uppercase());
-        room = room.checked_sub(value.map_or(0, String::len)).ok_or_else(|| {
-            let limit = limits::SQL_BYTES >> 10;
-            span.invalid(format!("variables make the SQL longer than the limit of {limit} KiB"))
-        })?;
-        Ok(value)
+        room.take(value.map_or(0, String::len), span).map(|()| value)
     };
     let mut result = Vec::with_capacity(tokens.len());
     for token in tokens {

@@ -17,6 +17,7 @@ use weir_types::limits;
 
 use self::ast::{Body, Command};
 use self::cursor::Parser;
+pub(crate) use self::lexer::Room;
 use self::lexer::{Kind, Token};
 pub(crate) use self::types::SCALARS;
 use crate::error::{Result, Span};
@@ -71,7 +72,7 @@ pub(crate) fn checked(sql: &str) -> Result<Arc<str>> {
 }
 
 fn statements(sql: &Arc<str>) -> Result<Vec<Statement>> {
-    let mut variables = Variables::new();
+    let (mut variables, mut room) = (Variables::new(), Room::default());
     let mut statements = Vec::new();
     for tokens in lexer::lex(sql)?.split_inclusive(|token| token.is(";")) {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { continue };
@@ -82,7 +83,7 @@ fn statements(sql: &Arc<str>) -> Result<Vec<Statement>> {
             |token: &Token| token.kind == Kind::Variable && !variables.contains_key(&token.text);
         let command = match tokens.iter().any(undefined) {
             true => None,
-            false => Some(Arc::new(command(tokens, &variables)?)),
+            false => Some(Arc::new(command(tokens, &variables, &mut room)?)),
         };
         if let Some(Command::Define { name, value: Some(value) }) = command.as_deref() {
             variables.insert(name.text.to_uppercase(), value.clone());
@@ -93,8 +94,8 @@ fn statements(sql: &Arc<str>) -> Result<Vec<Statement>> {
     Ok(statements)
 }
 
-fn command(tokens: &[Token], variables: &Variables) -> Result<Command> {
-    Parser::new(&lexer::substitute(tokens, variables)?).whole(Parser::command)
+fn command(tokens: &[Token], variables: &Variables, room: &mut Room) -> Result<Command> {
+    Parser::new(&lexer::substitute(tokens, variables, room)?).whole(Parser::command)
 }
 
 impl Statement {
@@ -139,7 +140,7 @@ impl Statement {
             Kind::Quoted => format!("`{}`", text.replace('`', "``")),
             _ => text,
         };
-        let tokens = lexer::substitute(&self.tokens, variables)?;
+        let tokens = lexer::substitute(&self.tokens, variables, &mut Room::default())?;
         Ok(tokens.into_iter().map(spell).collect::<Vec<_>>().join(" "))
     }
 
@@ -166,7 +167,7 @@ impl Statement {
     pub(crate) fn command(&self, variables: &Variables) -> Result<Arc<Command>> {
         match &self.command {
             Some(command) if !self.text().contains("${") => Ok(command.clone()),
-            _ => command(&self.tokens, variables).map(Arc::new),
+            _ => command(&self.tokens, variables, &mut Room::default()).map(Arc::new),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use weir_functions::{Kind, Signature};
+use weir_functions::{Argument, Kind, Signature};
 use weir_plan::{Call, Expr, ExprKind, RelationKind};
 use weir_types::{SqlType, Value};
 
@@ -12,6 +12,8 @@ use super::types::distinct;
 use super::{Binder, Place, constant};
 use crate::error::{Result, Span};
 use crate::syntax::ast::{self, Name};
+
+const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "NEGATE"];
 
 /// The aggregates of a query, or its table functions: it cannot have both.
 #[derive(Default)]
@@ -90,10 +92,12 @@ impl Binder<'_> {
         let refuse =
             |place| span.invalid(format!("{} is {what}, which {place} cannot hold", name.text));
         match self.place {
-            Place::Row("WHERE") if kind == Kind::Aggregate => {
+            Place::Filter("WHERE") if kind == Kind::Aggregate => {
                 Err(refuse("WHERE").fix("use HAVING"))
             }
-            Place::Row(place) => Err(refuse(place).fix("work it out in a query of its own")),
+            Place::Filter(place) | Place::Row(place) => {
+                Err(refuse(place).fix("work it out in a query of its own"))
+            }
             _ if self.calls.first.get_or_insert((kind, span)).0 != kind => Err(span
                 .invalid("a query cannot have both aggregates and table functions")
                 .fix("put the table function in a query of its own, and aggregate that")),
@@ -147,6 +151,12 @@ impl Binder<'_> {
             )));
         }
         for (name, ty) in parameters.iter().zip(types) {
+            let is_outer = self.parameters.iter().any(|(outer, _)| *outer == name.text);
+            if is_outer || self.scope.has(name) {
+                let owner = if is_outer { "an enclosing lambda's parameter" } else { "a column" };
+                let error = name.span.invalid(format!("`{}` is the name of {owner}", name.text));
+                return Err(error.fix("give this parameter another"));
+            }
             self.budget.spend(ty, span)?;
             self.parameters.push((name.text.clone(), ty.clone()));
         }
@@ -161,6 +171,12 @@ impl Binder<'_> {
         span: Span,
     ) -> Result<(Vec<Expr>, Signature)> {
         let arguments: Vec<_> = bound.iter().map(|(value, _)| constant::argument(value)).collect();
+        let is_null = |argument: &Argument| *argument.ty() == SqlType::Null;
+        if ARITHMETIC.contains(&name.text.as_str()) && arguments.iter().any(is_null) {
+            return Err(span
+                .invalid("arithmetic on a bare NULL is always NULL")
+                .fix("write CAST(NULL AS type) in its place"));
+        }
         let signature =
             weir_functions::resolve(&name.text, &arguments).map_err(|error| span.invalid(error))?;
         let converted = bound.into_iter().zip(&signature.parameters).map(|((value, span), ty)| {

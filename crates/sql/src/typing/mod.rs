@@ -22,12 +22,11 @@ use crate::syntax::literal;
 /// Where an expression stands, which settles what it may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
-    /// An item of SELECT, in a query that has a WINDOW clause or not.
-    Select {
-        windowed: bool,
-    },
+    Select,
     Having,
-    /// Anywhere that takes neither aggregates nor table functions, by its name for an error.
+    /// Read before any window is formed: WHERE, or a join's condition.
+    Filter(&'static str),
+    /// Anywhere else that takes neither aggregates nor table functions, by its name for an error.
     Row(&'static str),
 }
 
@@ -37,6 +36,8 @@ pub(crate) struct Binder<'a> {
     session: &'a Session,
     pub scope: Scope<'a>,
     pub calls: Calls,
+    /// The query has a WINDOW clause, whose bounds hide those of its source.
+    pub windowed: bool,
     place: Place,
     /// Those of the enclosing lambdas, from the outermost.
     parameters: Vec<(String, SqlType)>,
@@ -45,8 +46,8 @@ pub(crate) struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(session: &'a Session, scope: Scope<'a>) -> Self {
-        let (calls, budget) = Default::default();
-        Self { session, scope, calls, place: Place::Having, parameters: Vec::new(), budget }
+        let (calls, windowed, parameters, budget) = Default::default();
+        Self { session, scope, calls, windowed, place: Place::Select, parameters, budget }
     }
 
     pub fn bind(&mut self, expr: &ast::Expr, place: Place) -> Result<Expr> {
@@ -120,7 +121,7 @@ impl<'a> Binder<'a> {
     }
 
     fn column(&mut self, source: Option<&Name>, name: &Name) -> Result<Expr> {
-        let parameter = self.parameters.iter().rposition(|(known, _)| *known == name.text);
+        let parameter = self.parameters.iter().position(|(known, _)| *known == name.text);
         if let (None, Some(index)) = (source, parameter) {
             return Ok(Expr::new(ExprKind::Parameter(index), self.parameters[index].1.clone()));
         }
@@ -129,14 +130,15 @@ impl<'a> Binder<'a> {
             scope::WINDOW_END => ExprKind::WindowEnd,
             _ => return self.scope.resolve(source, name),
         };
-        if self.place != (Place::Select { windowed: true }) {
-            return self.scope.resolve(source, name).map_err(|error| match self.scope.has(name) {
-                true => error,
-                false => error.fix(
-                    "a window's bounds are columns of a windowed source, and of the SELECT list \
-                     of a windowed aggregation, outside its aggregates",
-                ),
-            });
+        let is_sources = !self.windowed || matches!(self.place, Place::Filter(_));
+        if is_sources && self.scope.has(name) {
+            return self.scope.resolve(source, name);
+        }
+        if !self.windowed || self.place != Place::Select {
+            return Err(name.span.invalid(format!("there is no {} here", name.text)).fix(
+                "a window's bounds are columns of a windowed source, and of the SELECT list of a \
+                 windowed aggregation, outside its aggregates",
+            ));
         }
         match source {
             Some(source) => self.scope.source(source).map(|_| ())?,

@@ -15,8 +15,8 @@ const PARTS: usize = 500_000;
 /// A name counts as one part more for each so many bytes.
 const BYTES_PER_PART: usize = 64;
 
-/// Counts the parts of a statement's expressions and types.
-#[derive(Default)]
+/// Counts the parts of a query's expressions and types, or of all that a session declares.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
     spent: usize,
 }
@@ -33,7 +33,7 @@ impl Budget {
         }
         if self.spent > PARTS {
             return Err(span
-                .invalid(format!("written out, the statement passes the limit of {PARTS} parts"))
+                .invalid(format!("written out, the SQL passes the limit of {PARTS} parts"))
                 .fix("split it into several queries"));
         }
         match ty {

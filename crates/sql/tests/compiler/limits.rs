@@ -39,7 +39,8 @@ fn a_plan_at_the_nesting_limit_survives_being_stored() {
     for shape in SHAPES {
         assert_usable(&plan(&nested(shape, NESTING)));
     }
-    assert_usable(&plan(&nested(("TRANSFORM(stops, s => ", "s", ")"), NESTING / 2)));
+    let lambdas: String = (0..NESTING / 2).map(|n| format!("TRANSFORM(stops, s{n} => ")).collect();
+    assert_usable(&plan(&nested((&lambdas, "s0", &")".repeat(NESTING / 2)), 1)));
 }
 
 #[test]
@@ -76,6 +77,20 @@ fn a_statement_that_doubles_at_each_level_is_refused() {
     for sql in [between, format!("CREATE TYPE t0 AS INT; {steps}")] {
         assert!(refusal(&sql).contains("limit of 500000 parts"));
     }
+}
+
+#[test]
+fn many_statements_cannot_each_repeat_something_large() {
+    let repeated =
+        |each: &str| (0..1000).map(|n| each.replace('#', &n.to_string())).collect::<String>();
+    let text = format!("DEFINE v = '{}'; {}", "x".repeat(1000), repeated("DEFINE v# = '${v}';"));
+    assert!(refusal(&text).contains("limit of 256 KiB"));
+    let ty = format!(
+        "CREATE TYPE t AS STRUCT<{} z INT>; {}",
+        repeated("f# INT,"),
+        repeated("CREATE TYPE t# AS t;")
+    );
+    assert!(refusal(&ty).contains("limit of 500000 parts"));
 }
 
 #[test]

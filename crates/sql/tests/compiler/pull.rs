@@ -54,6 +54,8 @@ fn a_cast_that_merges_keys_bounds_nothing() {
     assert_eq!(pull.keys, Keys::Range { from: Vec::new(), to: None });
 }
 
+type Test = fn(&f64, &f64) -> bool;
+
 /// A random predicate, and which of the keys from (0, 0) to (3, 3) pass it, as bits.
 fn predicate(random: &mut fastrand::Rng, depth: u32) -> (String, u16) {
     if depth > 0 && random.bool() {
@@ -64,7 +66,7 @@ fn predicate(random: &mut fastrand::Rng, depth: u32) -> (String, u16) {
             _ => (format!("({a} AND {b})"), first & second),
         };
     }
-    let tests: [(_, fn(&f64, &f64) -> _); 5] =
+    let tests: [(_, Test); 5] =
         [("=", f64::eq), ("<>", f64::ne), ("<", f64::lt), (">=", f64::ge), ("=", f64::eq)];
     let (sign, test) = tests[random.usize(..tests.len())];
     let (is_x, flipped, number) = (random.bool(), random.bool(), f64::from(random.u8(..8)) / 2.0);

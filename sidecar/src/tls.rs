@@ -35,14 +35,18 @@ struct Identity {
 impl Tls {
     /// Both arguments are PEM.
     pub fn new(chain: &[u8], key: &[u8]) -> anyhow::Result<Self> {
-        let server = ServerConfig::builder();
-        let provider = server.crypto_provider().clone();
+        #[expect(deprecated, reason = "it lacks post-quantum algorithms; the program has no other")]
+        let provider = Arc::new(crypto::ring::default_provider());
         let key = certified_key(chain, key, &provider)?;
         let keys = RwLock::new([key.clone(), key]);
-        let identity = Arc::new(Identity { provider, keys });
-        let mut server = server.with_no_client_auth().with_cert_resolver(identity.clone());
+        let identity = Arc::new(Identity { provider: provider.clone(), keys });
+        let mut server = ServerConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(identity.clone());
         server.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        let client = ClientConfig::builder()
+        let client = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(identity.clone())
             .with_no_client_auth();

@@ -4,6 +4,7 @@
 //! A [`Push`] reads topics, in the caller's process. Both write a [`Response`].
 
 mod catalog;
+mod defaults;
 mod entities;
 mod error;
 mod insert;

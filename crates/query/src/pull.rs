@@ -169,12 +169,13 @@ impl Pull {
     fn write_rows(&mut self, page: &Page) -> Result<(), Error> {
         let (response, limit) = (&mut self.response, self.limit);
         let is_wanted = |it: &Response| it.rows() < limit && it.waiting() <= RESULT_BYTES;
+        let defaulted = self.table.defaulted.as_deref();
         let stop = match &self.selection {
-            Selection::Whole => page.rows(|row, _| response.row(&whole(row)))?,
+            Selection::Whole => page.rows(defaulted, |row, _| response.row(&whole(row)))?,
             Selection::Computed { predicate, projection } => {
                 let predicate = predicate.as_ref().map(evaluator).transpose()?;
                 let projection = projection.iter().map(evaluator).collect::<Result<Vec<_>, _>>()?;
-                page.rows(|row, arena| {
+                page.rows(defaulted, |row, arena| {
                     let Row { key, window, values, timestamp } = *row;
                     let passes = |test: &Evaluator| {
                         test.eval(key, window, values, timestamp, arena) == Value::Boolean(true)

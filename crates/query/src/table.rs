@@ -13,6 +13,8 @@ pub struct Table {
     pub(crate) fingerprint: Fingerprint,
     /// How keys are written for hashing, if not canonically.
     anchor: Option<(Format, Vec<Field>)>,
+    /// Its other columns, if they show defaults in place of NULLs.
+    pub(crate) defaulted: Option<Vec<Field>>,
     pub workers: Workers,
 }
 
@@ -50,6 +52,7 @@ impl Table {
             layout: deployment.layout(deployment.last_stage()).clone(),
             fingerprint: Fingerprint::of(deployment),
             anchor: anchor(deployment),
+            defaulted: crate::defaults::columns(&deployment.plan.sink),
             workers,
         })
     }

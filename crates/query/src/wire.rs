@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use weir_runtime::Ordinal;
 use weir_types::pack::{self, Corrupt};
-use weir_types::{Arena, Partition, Timestamp, Value, Window, key, limits};
+use weir_types::{Arena, Field, Partition, Timestamp, Value, Window, key, limits};
 
 use crate::table::Fingerprint;
 
@@ -219,6 +219,7 @@ impl Page {
     /// Visits each row, with an arena that lasts for that row.
     pub(crate) fn rows(
         &self,
+        defaulted: Option<&[Field]>,
         mut visit: impl for<'a> FnMut(&Row<'a>, &'a Arena),
     ) -> Result<Stop, Corrupt> {
         let mut arena = Arena::new();
@@ -234,13 +235,16 @@ impl Page {
                 return Ok(Stop { spans, before });
             }
             let time = |input: &mut &[u8]| pack::read_signed(input).map(Timestamp);
-            let row = Row {
+            let mut row = Row {
                 key: pack::read_row(input, &arena)?,
                 window: read_option(input, |it| Ok(Window { start: time(it)?, end: time(it)? }))?,
                 values: pack::read_row(input, &arena)?,
                 timestamp: time(input)?,
             };
             at = self.bytes.len() - input.len();
+            if let Some(fields) = defaulted {
+                row.values = crate::defaults::fill(row.values, fields, &arena);
+            }
             visit(&row, &arena);
         }
     }

@@ -1,0 +1,7 @@
+//! Queries on real workers, over the in-memory log.
+
+mod entities;
+mod paging;
+mod routing;
+mod shapes;
+mod world;

@@ -1,0 +1,128 @@
+//! A catalog whose queries each have one worker in this process.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use weir_formats::{NoRegistry, Registry};
+use weir_query::{
+    Catalog, Entry, Error, ErrorKind, Kafka, Pull, Request, Select, Shape, Surroundings,
+};
+use weir_runtime::{
+    Budget, Log, ManualClock, MemoryLog, MemoryStore, Ordinal, Partitioner, QueryId, Services,
+    Step, Worker,
+};
+use weir_sql::{Effect, Environment, Session};
+use weir_types::{Record, Timestamp};
+
+#[derive(Default)]
+pub struct World {
+    pub log: MemoryLog,
+    session: Session,
+    workers: Vec<(Entry, Worker)>,
+}
+
+pub fn request(sql: &str) -> Request {
+    Request { sql: sql.to_owned(), ..Request::default() }
+}
+
+impl World {
+    pub fn new(sql: &str) -> Self {
+        let mut world = Self::default();
+        world.declare(sql);
+        world
+    }
+
+    pub fn declare(&mut self, sql: &str) {
+        for statement in weir_sql::parse(sql).unwrap() {
+            match self.session.execute(&statement, &Topics(&self.log)).unwrap() {
+                Effect::Declared(relation) => {
+                    drop(weir_runtime::declare(&self.log, &relation).unwrap())
+                }
+                Effect::Query(plan) => self.start(plan),
+                other => panic!("{other:?}"),
+            }
+        }
+    }
+
+    fn start(&mut self, plan: weir_plan::Plan) {
+        let table = plan.sink.table().unwrap().clone();
+        let mut request = weir_runtime::Request::new(QueryId::new("", "test", &table.name), plan);
+        request.settings.commit_interval = 0;
+        let deployment = Arc::new(weir_runtime::deploy(&self.log, &request).unwrap());
+        let services = Services {
+            log: Arc::new(self.log.clone()),
+            store: Arc::new(MemoryStore::default()),
+            clock: Arc::new(ManualClock::new(Timestamp(1 << 40))),
+            registry: Arc::new(NoRegistry),
+            budget: Budget::default(),
+        };
+        let worker = Worker::new(deployment.clone(), Ordinal(0), services);
+        self.workers.push((Entry::new(table, Some(deployment)), worker));
+    }
+
+    pub fn write(&self, topic: &str, by: Partitioner, key: &str, value: &str, time: i64) {
+        let partition =
+            by.partition(key.as_bytes(), self.log.topic(topic).unwrap().unwrap().partitions);
+        let (key, value) = (Some(key.as_bytes()), Some(value.as_bytes()));
+        let record = Record { key, value, timestamp: Timestamp(time), ..Record::default() };
+        self.log.append(topic, partition, record).unwrap();
+    }
+
+    pub fn settle(&mut self) {
+        for (_, worker) in &mut self.workers {
+            while worker.step().unwrap() == Step::Worked {}
+            assert_eq!(worker.step().unwrap(), Step::Idle, "{:?}", worker.monitor().status());
+        }
+    }
+
+    pub fn pull(&self, sql: &str, shape: Shape) -> Pull {
+        match self.catalog().select(&request(sql), shape).unwrap() {
+            Select::Pull(pull) => *pull,
+            Select::Push(_) => panic!("{sql} reads a topic"),
+        }
+    }
+
+    pub fn rows(&self, sql: &str) -> Vec<Value> {
+        let text = self.pull(sql, Shape::Array).run_in_process().unwrap();
+        serde_json::from_slice::<Vec<Value>>(&text).unwrap().split_off(1)
+    }
+
+    /// The entities of a `/ksql` request, or its error.
+    pub fn statements(&self, sql: &str) -> Value {
+        weir_query::run_statements(&request(sql), self).map_or_else(|it| it.to_json(), Value::from)
+    }
+}
+
+impl Surroundings for World {
+    fn catalog(&self) -> Arc<Catalog> {
+        let mut catalog = Catalog::new(self.session.clone());
+        for (entry, worker) in &self.workers {
+            catalog.add(entry.clone(), Some(worker.monitor()));
+        }
+        catalog.into()
+    }
+
+    fn kafka(&self) -> Result<Kafka, Error> {
+        Ok(Kafka { log: Arc::new(self.log.clone()), registry: Arc::new(NoRegistry) })
+    }
+
+    fn define(&self, statement: &str) -> Result<(), Error> {
+        Err(ErrorKind::BadStatement.because(format_args!("asked to define {statement}")))
+    }
+
+    fn check_inserts_allowed(&self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+struct Topics<'a>(&'a MemoryLog);
+
+impl Environment for Topics<'_> {
+    fn registry(&self) -> &dyn Registry {
+        &NoRegistry
+    }
+
+    fn partitions(&self, topic: &str) -> Option<u32> {
+        self.0.topic(topic).unwrap().map(|topic| topic.partitions)
+    }
+}

@@ -13,7 +13,7 @@ import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.schema_registry import RegisteredSchema, Schema, SchemaRegistryClient
@@ -78,7 +78,7 @@ class Format(Protocol):
 
 
 class Avro:
-    TYPES: Row = {
+    TYPES: ClassVar[Row] = {
         "note": ["null", "string"],
         "price": {"type": "bytes", "logicalType": "decimal", "precision": 8, "scale": 2},
         "placed": {"type": "long", "logicalType": "timestamp-millis"},
@@ -103,7 +103,7 @@ class Avro:
 
 
 class JsonSchema:
-    TYPES: Row = {
+    TYPES: ClassVar[Row] = {
         "note": {"type": ["null", "string"]},
         "price": {
             "type": "number",
@@ -138,7 +138,7 @@ class JsonSchema:
 
 
 class TextRegistry(SchemaRegistryClient):
-    """Registers a descriptor as its source, since the stand-in does not convert it as Confluent's does."""
+    """Registers source text, which the real registry would make from the descriptor itself."""
 
     source = ""
 

@@ -2,10 +2,12 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Request, State};
 use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -18,6 +20,7 @@ use weir_formats::{MemoryRegistry, Registry as _, RegistryError, SchemaText};
 pub struct Registry {
     pub url: String,
     pub schemas: Arc<MemoryRegistry>,
+    is_down: Arc<AtomicBool>,
     _server: Runtime,
 }
 
@@ -26,10 +29,12 @@ type Schemas = State<Arc<MemoryRegistry>>;
 impl Registry {
     pub fn start() -> Result<Self> {
         let schemas = Arc::<MemoryRegistry>::default();
+        let is_down = Arc::<AtomicBool>::default();
         let routes = Router::new()
             .route("/schemas/ids/{id}", get(by_id))
             .route("/subjects/{subject}/versions", post(register))
             .route("/subjects/{subject}/versions/{version}", get(version))
+            .layer(from_fn_with_state(is_down.clone(), unless_down))
             .with_state(schemas.clone());
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
@@ -38,8 +43,20 @@ impl Registry {
         server.spawn(async {
             axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
         });
-        Ok(Self { url, schemas, _server: server })
+        Ok(Self { url, schemas, is_down, _server: server })
     }
+
+    /// While it is down, it answers every request as a proxy in front of a dead server does.
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.store(is_down, Ordering::Relaxed);
+    }
+}
+
+async fn unless_down(is_down: State<Arc<AtomicBool>>, request: Request, next: Next) -> Response {
+    if is_down.load(Ordering::Relaxed) {
+        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    }
+    next.run(request).await
 }
 
 async fn by_id(schemas: Schemas, Path(id): Path<u32>) -> Response {

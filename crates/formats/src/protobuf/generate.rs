@@ -92,6 +92,10 @@ impl Generator {
     }
 
     fn scalar(&mut self, ty: &SqlType) -> Option<String> {
+        if matches!(ty, SqlType::Decimal { .. }) {
+            // For the option that states its precision and scale.
+            self.imports.insert("confluent/meta");
+        }
         let mut import = |file, name: &str| {
             self.imports.insert(file);
             Some(name.to_owned())

@@ -64,8 +64,10 @@ impl RegistryClient {
                 "its URL must be http or https, with no credentials in it".into(),
             )
         })?;
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange")]
+        let provider = rustls::crypto::ring::default_provider();
         // It fails only if the process has a provider already.
-        _ = rustls::crypto::ring::default_provider().install_default();
+        _ = provider.install_default();
         Ok(Self { url, settings: settings.clone(), schemas: Mutex::default() })
     }
 
@@ -180,3 +182,6 @@ impl Registry for RegistryClient {
         Ok(id)
     }
 }
+
+#[cfg(test)]
+mod tests;

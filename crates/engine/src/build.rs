@@ -12,7 +12,7 @@ use weir_types::Partition;
 
 use crate::aggregate::{Calls, Combine, Hops, Panes, Regroup};
 use crate::columns::Columns;
-use crate::expression::{Expression, compile_all};
+use crate::expression::Expression;
 use crate::flow::{Operator, Outcome, Port, Side};
 use crate::holder::{Holder, is_filtered};
 use crate::join::{Match, Refer, Sides, StreamRules, StreamTable, Streams};
@@ -201,7 +201,7 @@ fn recipe(node: &Node) -> Result<Option<Recipe>, BuildError> {
             Recipe::stateful(move |at| Latest::open(keys, at))
         }
         Node::Rekey { key, purpose, .. } => {
-            let key: Rc<[_]> = compile_all(key)?.into();
+            let key: Rc<[_]> = key.iter().map(Expression::key).collect::<Result<_, _>>()?;
             if *purpose == Purpose::Group && node.kind() == RelationKind::Table {
                 Recipe::stateful(move |at| Regroup::open(key.clone(), keys, at))
             } else {
@@ -226,7 +226,7 @@ fn recipe(node: &Node) -> Result<Option<Recipe>, BuildError> {
         }
         Node::ForeignKeyJoin(join) => match &**join {
             ForeignKeyJoin { step: Step::Refer { foreign_key }, .. } => {
-                let key: Rc<[_]> = Rc::new([Expression::compile(foreign_key)?]);
+                let key: Rc<[_]> = Rc::new([Expression::key(foreign_key)?]);
                 Recipe::stateful(move |at| Refer::open(key.clone(), keys, at))
             }
             ForeignKeyJoin { input, step: Step::Match { right, kind } } => {

@@ -1,8 +1,6 @@
 //! The names and types of what a node gives, and how such a row becomes a dead letter.
 
-use weir_plan::{
-    Call, Expr, ExprKind, KeyWindow, Node, Purpose, Scan, ScanColumn, Step, WindowShape,
-};
+use weir_plan::{Call, Expr, ExprKind, KeyWindow, Node, Scan, ScanColumn, Step, WindowShape};
 use weir_types::{Field, Record, SqlType, Value};
 
 use crate::expression::describe;
@@ -25,10 +23,7 @@ impl Columns {
         match node {
             Node::Scan(_) | Node::Filter { .. } | Node::Shuffle { .. } => {}
             Node::Project { columns: exprs, .. } => columns.row = columns.fields(exprs),
-            Node::Rekey { key, purpose, .. } => {
-                columns.key = columns.fields(key);
-                columns.window = columns.window.filter(|_| *purpose == Purpose::Partition);
-            }
+            Node::Rekey { key, .. } => (columns.key, columns.window) = (columns.fields(key), None),
             Node::Explode { calls, .. } => columns.row.extend(results(calls)?),
             Node::Aggregate(aggregate) => {
                 columns.row = results(&aggregate.calls)?;

@@ -43,9 +43,7 @@ impl From<Corrupt> for StateError {
 /// Takes all that a task writes in one transaction.
 pub trait Output {
     /// The headers of the record being processed. They pass on to the records that it causes.
-    fn headers(&self) -> Vec<Header> {
-        Vec::new()
-    }
+    fn headers(&self) -> Vec<Header>;
 
     /// A record of the sink. Its partition follows from its key, less any window suffix.
     fn sink(&mut self, record: Record<'_>);
@@ -62,16 +60,7 @@ pub trait Output {
     /// A row for the next stage. Its key only routes it, and is in the format of that stage's
     /// anchor, or else canonical. A `combined` row stands for several, and bears the latest of
     /// their timestamps.
-    fn shuffled(&mut self, row: Record<'_>, combined: bool) {
-        self.shuffle(
-            row.key.unwrap_or_default(),
-            row.value.unwrap_or_default(),
-            row.timestamp,
-            combined,
-        );
-    }
-
-    fn shuffle(&mut self, _: &[u8], _: &[u8], _: Timestamp, _: bool) {}
+    fn shuffled(&mut self, row: Record<'_>, combined: bool);
 
     /// A change of state, for the changelog and, after the commit, for [`State`].
     /// Only [`Task::flush`](crate::Task::flush) calls it.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use weir_plan::{Node, Purpose, RelationKind};
-use weir_types::Value;
+use weir_types::{Arena, Value};
 
 use crate::BuildError;
 use crate::expression::{Expression, Failures, Scope, compile_all};
@@ -79,14 +79,11 @@ pub(crate) struct Rekey(pub Rc<[Expression]>, pub Purpose);
 impl Operator for Rekey {
     fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
         let Self(key, purpose) = self;
-        let scope = next.scope(change);
-        match purpose {
-            Purpose::Partition => next.push(&Change { key: scope.values(key), ..*change }),
-            Purpose::Group => match group_key(key, change, next.failures) {
-                Some(key) => next.push(&Change { key, window: None, ..*change }),
-                None => Ok(()),
-            },
-        }
+        let key = match purpose {
+            Purpose::Partition => Some(next.scope(change).values(key)),
+            Purpose::Group => group_key(key, change, next.failures),
+        };
+        key.map_or(Ok(()), |key| next.push(&Change { key, window: None, ..*change }))
     }
 }
 
@@ -109,8 +106,8 @@ impl Operator for Explode {
         let Some(row) = change.row else { return Ok(()) };
         let lists = next.scope(change).values(&self.0);
         let count = lists.iter().map(|list| elements(list).len()).max().unwrap_or(0);
-        // Each result has the arena to itself, so a long list takes no more memory than one row.
-        let mut arena = weir_types::Arena::new();
+        // A long list reuses an arena for each of its rows, so it takes no more memory than one.
+        let mut arena = Arena::new();
         for index in 0..count {
             let appended = |at: usize| match at.checked_sub(row.len()) {
                 None => row[at],

@@ -151,6 +151,9 @@ impl Operator for TimeWindows {
             self.rules.reject(change, &share, [open - first, last + 1 - first], next);
             first = open;
         }
+        // They are fetched once for all the windows.
+        let headers = next.headers(change);
+        let change = &Change { headers: Some(&headers), ..*change };
         self.key.clear();
         key::write(change.key, &mut self.key);
         for number in first..=last {

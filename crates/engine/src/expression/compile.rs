@@ -2,7 +2,7 @@
 
 use weir_functions::{Argument, EvalError};
 use weir_plan::{Call, Expr, ExprKind};
-use weir_types::{Arena, OwnedValue, Timestamp, Value};
+use weir_types::{Arena, OwnedValue, SqlType, Timestamp, Value};
 
 use super::{Expression, Failures, Scope};
 use crate::BuildError;
@@ -17,6 +17,17 @@ impl Expression {
         // One that fails is left to fail for each row, where it is reported.
         let folded = expression.constant(&Arena::new()).map(Self::literal);
         Ok(folded.unwrap_or(expression))
+    }
+
+    /// A column of a key. Equal decimals are equal keys only at one scale, so it gets its type's.
+    pub fn key(expr: &Expr) -> Result<Self, BuildError> {
+        let expression = Self::compile(expr)?;
+        Ok(match expr.ty {
+            SqlType::Decimal { .. } => {
+                Self::Cast(weir_functions::cast(&expr.ty, &expr.ty)?, Box::new(expression))
+            }
+            _ => expression,
+        })
     }
 
     /// A call of a table function, whose value is an array of its rows.

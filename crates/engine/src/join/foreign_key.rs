@@ -16,6 +16,9 @@ use crate::state::{
 };
 use crate::table::{Content, Entry, KeyLayout, Results, Shape};
 
+/// The most rows that one change of the right table brings into the cache, however many refer to it.
+const CACHED_REFERRERS: usize = 4_096;
+
 /// What happened to a left row.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Event {
@@ -157,6 +160,7 @@ impl Match {
     fn right_changed(&mut self, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
         let row = Packed::new(change.row, &mut self.buffer);
         self.right.set(&self.key, change.row.map(|_| Stamped { row, time: change.time, mark: 0 }));
+        let mut visited = Vec::new();
         let (length, end) = (self.key.len(), key::successor(&self.key));
         while let Some(id) = self.referrers.first(&self.key, end.as_deref(), next.cx.state)? {
             self.arena.reset();
@@ -169,6 +173,10 @@ impl Match {
             next.push(&Change { note, ..Change::new(key, window, row, change.time, arena) })?;
             stored_key.clone_into(&mut self.key);
             self.key.push(0);
+            visited.push(id);
+            if visited.len() == CACHED_REFERRERS {
+                visited.drain(..).for_each(|id| _ = self.referrers.evict(id));
+            }
         }
         Ok(())
     }

@@ -170,6 +170,31 @@ impl Streams {
         Ok(matched)
     }
 
+    /// Stores a row for those that come later, and reports it if it may have missed a match.
+    fn keep(&mut self, side: Side, change: &Change<'_>, waits: bool, next: &mut Next<'_, '_>) {
+        let (rules, time) = (&*self.rules, change.time);
+        let stored = Stored { key: &self.key, time, serial: self.serials.count() };
+        let row = Packed::new(change.row, &mut self.scratch);
+        if waits {
+            self.padding.expect(rules.write_waiting(side, stored, &mut self.scratch));
+            self.waiting.set(&self.scratch, Some(row.clone()));
+        }
+        let oldest = |side: Side| self.buffers[side as usize].clock.time().minus(rules.retention());
+        let is_expired = time < oldest(side);
+        if is_expired || time.minus(rules.reach(side).0) < oldest(side.other()) {
+            let detail = "the record came after the join's grace period, and may lack matches";
+            rules.inputs[side as usize].reject(change, DeadLetter::Late, detail, next.cx.output);
+        }
+        if !is_expired {
+            let (Buffer { rows, expiry, .. }, width) =
+                (&mut self.buffers[side as usize], rules.segment_width());
+            write_address(time.0 / width, stored.key, time.0 % width, &mut self.scratch);
+            write_ordered(stored.serial, &mut self.scratch);
+            rows.set(&self.scratch, Some(row));
+            expiry.expect(time.0 / width);
+        }
+    }
+
     /// Pads the rows whose wait is over, and deletes those that can match nothing any more.
     fn sweep(&mut self, next: &mut Next<'_, '_>) -> Outcome {
         let (overdue, state) = (self.time().0 - 1, next.cx.state);
@@ -216,32 +241,10 @@ impl Operator for Streams {
             self.sweep(next)?;
             self.layout.write(change, &mut self.key);
             pads &= !self.probe(side, change, next)?;
-
-            let (rules, time) = (&*self.rules, change.time);
-            let stored = Stored { key: &self.key, time, serial: self.serials.count() };
-            let row = Packed::new(change.row, &mut self.scratch);
-            if pads && rules.waits(side) && time.plus(rules.reach(side).1) >= self.time() {
-                self.padding.expect(rules.write_waiting(side, stored, &mut self.scratch));
-                self.waiting.set(&self.scratch, Some(row.clone()));
-                pads = false;
-            }
-            let Buffer { rows, clock, expiry } = &mut self.buffers[side as usize];
-            if time < clock.time().minus(rules.retention()) {
-                let detail = "the record came after the join's grace period, \
-                    so it met only the rows that were still kept";
-                rules.inputs[side as usize].reject(
-                    change,
-                    DeadLetter::Late,
-                    detail,
-                    next.cx.output,
-                );
-            } else {
-                let width = rules.segment_width();
-                write_address(time.0 / width, stored.key, time.0 % width, &mut self.scratch);
-                write_ordered(stored.serial, &mut self.scratch);
-                rows.set(&self.scratch, Some(row));
-                expiry.expect(time.0 / width);
-            }
+            let is_open = change.time.plus(self.rules.reach(side).1) >= self.time();
+            let waits = pads && is_open && self.rules.waits(side);
+            pads &= !waits;
+            self.keep(side, change, waits, next);
         }
         if pads {
             let row = self.rules.row(side, change.row, None, change.arena);

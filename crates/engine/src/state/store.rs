@@ -19,7 +19,7 @@ const SPARE_SLOTS: usize = 256;
 
 pub(super) type Key = SmallVec<[u8; 32]>;
 
-/// A key's place in the cache. It holds until the next commit.
+/// A key's place in the cache. It holds until the next commit, or its eviction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Id(u32);
 
@@ -235,7 +235,7 @@ impl<C: Codec> Store<C> {
     }
 
     /// Frees a slot, unless it is free or holds a change.
-    fn evict(&mut self, id: Id) -> bool {
+    pub fn evict(&mut self, id: Id) -> bool {
         let slot = &mut self.slots[id.0 as usize];
         if slot.size == 0 || slot.dirty {
             return false;

@@ -91,12 +91,12 @@ fn rows_are_combined_before_a_shuffle_unless_their_order_counts() {
 #[test]
 fn a_record_that_cannot_be_decoded_is_a_dead_letter_and_the_next_one_counts() {
     let mut rig = Rig::new(COUNTS);
-    rig.feed(0, "k", "g,many", 0);
+
     rig.feed(0, "k", "too,many,columns", 0);
     rig.feed(0, "k", "g,1", 0);
     let written = rig.commit();
-    assert!(written.dead_letters.contains(&(DeadLetter::Decode, "k=too,many,columns".into())));
-    assert_eq!(written.sink.len(), 1);
+    assert_eq!(written.dead_letters, [(DeadLetter::Decode, "k=too,many,columns".into())]);
+    assert_eq!(written.sink, ["k=1"]);
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn a_backlog_joins_as_of_its_time_and_the_history_is_deleted_afterwards() {
 }
 
 #[test]
-fn a_row_too_late_to_be_kept_is_a_dead_letter() {
+fn a_row_that_may_have_missed_a_match_is_a_dead_letter() {
     let mut rig = Rig::new(
         "CREATE STREAM r AS SELECT a.k, a.v, b.v FROM a JOIN b \
          WITHIN 10 MILLISECONDS GRACE PERIOD 5 MILLISECONDS ON a.k = b.k",
@@ -40,10 +40,11 @@ fn a_row_too_late_to_be_kept_is_a_dead_letter() {
     rig.feed(0, "other", "g,0", 125);
     rig.feed(0, "k", "g,1", 99);
     rig.feed(0, "k", "g,2", 100);
-    rig.feed(1, "k", "g,3", 101);
+    rig.feed(1, "k", "g,3", 109);
+    rig.feed(1, "k", "g,4", 110);
     let written = rig.commit();
-    assert_eq!(written.sink, ["k=2,3"]);
-    assert_eq!(written.dead_letters, [(DeadLetter::Late, "k=g,1".into())]);
+    assert_eq!(written.sink, ["k=2,3", "k=2,4"]);
+    assert_eq!(written.dead_letters, ["k=g,1", "k=g,3"].map(|row| (DeadLetter::Late, row.into())));
 }
 
 #[test]
@@ -61,6 +62,21 @@ fn a_shuffled_table_is_settled_by_timestamp_between_partitions_only() {
         joined.extend(reader.commit().sink);
     }
     assert_eq!(joined, ["k=1", "k=1", "k=3", "k=4"]);
+}
+
+#[test]
+fn a_row_that_many_refer_to_changes_without_filling_the_cache() {
+    const ROWS: usize = 15_000;
+    let (mut refer, mut owner) = (Rig::new(FOREIGN_KEY), Rig::stage(plan(FOREIGN_KEY), 1, 0));
+    (0..ROWS).for_each(|key| refer.feed(0, &key.to_string(), "x,0", 0));
+    owner.cache = 0;
+    owner.receive(0, &refer.commit().shuffled);
+    let all_in_memory = owner.task.memory();
+    owner.commit();
+
+    owner.feed(1, "x", "g,1", 0);
+    assert!(owner.task.memory() < all_in_memory / 3);
+    assert_eq!(owner.commit().shuffled.len(), ROWS);
 }
 
 /// A left row refers to `x`, then `y`, then `z`, which three tasks own. Gives each one's answers.

@@ -134,16 +134,22 @@ impl Catalog {
         problems: &mut Vec<Problem>,
     ) {
         let queries: Vec<_> = resources.iter().map(|resource| &resource.query).collect();
-        let mut units = Vec::new();
+        let (mut units, mut missing) = (Vec::new(), Vec::new());
         for (resource, subject) in resources.iter().zip(weir_operator::compile(&queries, world)) {
             match subject {
                 Ok(subject) => units.push(Unit { query: resource.query.clone(), subject }),
                 Err(weir_operator::Problem { sql: Some(error), .. }) => {
                     let place = yaml::locate(&resource.sql, &resource.query.spec.sql, error.span());
-                    problems.push(place.problem(error.message()));
+                    let is_missing = matches!(error.kind(), ErrorKind::MissingSource(_));
+                    let list = if is_missing { &mut missing } else { &mut *problems };
+                    list.push(place.problem(error.message()));
                 }
                 Err(problem) => problems.push(resource.place.problem(problem)),
             }
+        }
+        // Any other problem may be why a source is missing.
+        if problems.is_empty() {
+            *problems = missing;
         }
         self.units = in_order(units);
         for Unit { subject, .. } in self.units.iter().filter(|unit| !unit.inserts()) {

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{Verdict, check, diff, explain, graph, resume, run, status, test};
+use crate::commands::{Verdict, check, diff, explain, graph, resume, run, sql, status, test};
 use crate::logging::Logging;
 use crate::problem::Problems;
 
@@ -48,6 +48,8 @@ enum Command {
     Diff(diff::Options),
     /// Draw which streams and tables feed which
     Graph(graph::Options),
+    /// Send SQL to a gateway or to `weir run`, from a prompt or a script
+    Sql(sql::Options),
     /// Show the health and lag of the queries in a cluster
     Status(status::Options),
     /// Accept the incident that has stalled a query
@@ -55,7 +57,7 @@ enum Command {
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
     /// What the operator's pod runs
-    Operator(weir_operator::Options),
+    Operator(Box<weir_operator::Options>),
     /// What a worker's container runs
     Worker(weir_worker::Options),
     /// What a sidecar's or a gateway's container runs
@@ -104,6 +106,7 @@ fn dispatch(command: Command) -> Result<Verdict> {
         Command::Explain(options) => explain::run(&options)?,
         Command::Diff(options) => return diff::run(&options),
         Command::Graph(options) => graph::run(&options)?,
+        Command::Sql(options) => return sql::run(&options),
         Command::Status(options) => return status::run(&options),
         Command::Resume(options) => return resume::run(&options),
         Command::Completions { shell } => {
@@ -111,7 +114,7 @@ fn dispatch(command: Command) -> Result<Verdict> {
             clap_complete::generate(shell, &mut Arguments::command(), "weir", &mut script);
             io::stdout().write_all(&script)?;
         }
-        Command::Operator(options) => weir_operator::run(options)?,
+        Command::Operator(options) => weir_operator::run(*options)?,
         Command::Worker(options) => weir_worker::run(options)?,
         Command::Sidecar(options) => weir_sidecar::run(options)?,
     }

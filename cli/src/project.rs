@@ -104,7 +104,7 @@ impl Project {
         }
         let Some(schema) = SCHEMAS.get(kind) else {
             let kinds: Vec<_> = SCHEMAS.keys().map(String::as_str).collect();
-            let message = format!("unknown kind `{kind}`; {}", hint(kind, &kinds));
+            let message = format!("`kind` cannot be `{kind}`; {}", hint(kind, &kinds));
             return Err(fault(document.get("kind"), message));
         };
         let mut validator = Validator { file, problems: Vec::new() };

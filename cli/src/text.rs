@@ -1,7 +1,7 @@
 //! Finds the files that a command is given, and reads them as text.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -41,8 +41,8 @@ pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
 }
 
 /// UTF-8 without a byte-order mark. Invalid bytes pass, to be refused by whoever reads them.
-pub fn decode(bytes: impl Read) -> impl BufRead {
-    BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+pub fn decode(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {

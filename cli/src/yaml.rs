@@ -35,8 +35,10 @@ pub fn documents(file: &Arc<Text>) -> Result<Vec<Node>, Problem> {
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     serde_saphyr::from_str_multiple_with_options(&file.content, options).map_err(|error| {
         let message = without_position(error.render_with_formatter(&UserMessageFormatter));
-        let span = error.location().as_ref().map_or(0..0, span);
-        Place::new(file, span).problem(format_args!("invalid YAML: {message}"))
+        // A syntax error has its offset in characters only.
+        let characters = error.location().map_or(0, |it| it.span().offset() as usize);
+        let at = file.content.chars().take(characters).map(char::len_utf8).sum();
+        Place::new(file, at..at).problem(format_args!("invalid YAML: {message}"))
     })
 }
 

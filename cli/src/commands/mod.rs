@@ -6,6 +6,7 @@ pub mod explain;
 pub mod graph;
 pub mod resume;
 pub mod run;
+pub mod sql;
 pub mod status;
 pub mod test;
 

@@ -21,7 +21,7 @@ fn check(yaml: &str) -> crate::program::Outcome {
 
 #[test]
 fn an_sql_error_is_at_the_files_own_line_and_column() {
-    let folder = Folder::with(&[("a.yaml", &project(&TAKINGS.replace("fare", "fair")))]);
+    let folder = Folder::with(&[("a.yaml", &project(&TAKINGS.replace("fare", "fere")))]);
     folder
         .weir("check .")
         .expect(1, "./a.yaml:7:24: ")
@@ -38,7 +38,7 @@ fn an_sql_error_is_at_the_files_own_line_and_column() {
 fn a_script_has_its_errors_at_their_lines_and_none_that_only_follow() {
     let sql = format!(
         "{TAPS}\n{}\nCREATE TABLE copy AS SELECT * FROM takings;",
-        TAKINGS.replace("fare", "fair")
+        TAKINGS.replace("fare", "fere")
     );
     Folder::with(&[("a.sql", &sql)])
         .weir("check a.sql")
@@ -59,12 +59,12 @@ fn a_mistake_in_a_resource_is_named_with_its_fix() {
         ("spec:", "spec:\n  coPartitioning: trust", "did you mean `Trust`?"),
         ("spec:", "spec:\n  commitInterval: soon", "a.yaml:5:19: `spec.commitInterval`"),
         ("  sql:", "  SQL:", "did you mean `sql`?"),
-        ("MaterializedTable", "MaterialisedTable", "a.yaml:2:7: unknown kind"),
+        ("MaterializedTable", "MaterialisedTable", "a.yaml:2:7: `kind` cannot be"),
         ("MaterializedTable", "StreamQuery", "write `kind: MaterializedTable`"),
         ("weir.dev/v1alpha1", "v1", "`apiVersion` must be weir.dev/v1alpha1"),
         ("name: takings", "name: Takings", "`metadata.name` must be lower-case"),
         ("name: takings", "name: takings, namespace: other", "TAPS"),
-        ("{name: takings}", "{name: takings", "invalid YAML"),
+        ("spec:", "\tspec:", "a.yaml:4:"),
     ] {
         check(&project(TAKINGS).replacen(from, to, 1)).expect(1, message);
     }
@@ -109,13 +109,20 @@ fn a_file_that_cannot_be_read_is_not_a_finding() {
 
 #[test]
 fn a_graph_is_a_tree_or_a_flowchart_in_which_names_stay_text() {
-    let odd = "CREATE STREAM `a\"]b` WITH (kafka_topic='odd') AS SELECT * FROM taps;";
-    let folder = Folder::with(&[("a.sql", &[TAPS, TAKINGS, odd].concat())]);
-    assert_eq!(
-        folder.weir("graph a.sql").out,
-        "TAPS (stream)\n├── TAKINGS (table)\n└── a\"]b (stream)\n"
-    );
-    folder.weir("graph a.sql -o mermaid").expect(0, "n2([\"a#34;#93;b\"])\n  n1 --> n0\n");
+    let folder = Folder::with(&[("a.sql", &[TAPS, TAKINGS].concat())]);
+    folder.write("b.yaml", resource("StreamQuery", "taps", TAPS) + "  connection: x\"]\n");
+    folder.write("c.yaml", project(TAKINGS));
+    assert_eq!(folder.weir("graph a.sql").out, "TAPS (stream)\n└── TAKINGS (table)\n");
+    folder
+        .weir("graph b.yaml c.yaml -o mermaid")
+        .expect(0, "n2([\"default/x#34;#93;#58; TAPS\"])\n  n1 --> n0\n");
+}
+
+#[test]
+fn a_broken_source_is_not_also_reported_by_those_that_read_it() {
+    for (from, to) in [("fare INT", "fare INT INT"), ("name: taps}", "name: taps}\nstatu: {}")] {
+        check(&project(TAKINGS).replace(from, to)).expect(1, "\n1 problem\n");
+    }
 }
 
 #[test]

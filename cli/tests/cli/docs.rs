@@ -137,8 +137,8 @@ impl Page {
 
 #[test]
 fn every_block_in_the_manual_is_right() {
-    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.chain([repository().join("README.md")]);
+    let folders = [repository(), repository().join("docs")].map(|it| fs::read_dir(it).unwrap());
+    let pages = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let mut report = String::new();
     for page in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
         for fault in faults(&fs::read_to_string(&page).unwrap()) {

@@ -37,6 +37,12 @@ fn files_as_people_save_them_give_the_same_rows() {
         ("a.csv", CSV.to_owned()),
         ("a.CSV", format!("\u{feff}Stock, in March\r\n\r\n{},,,,\r\n", CSV.replace('\n', "\r\n"))),
         ("a.csv", CSV.replace(',', ";").replace("sku", " Sku ")),
+        ("a.csv", CSV.replace('\n', "\r")),
+        (
+            "a.csv",
+            "due, sku, price, tags, ROWTIME\n1970-01-03, 茶, 1.5, [\"a\"], 7\n, b, , , 8"
+                .to_owned(),
+        ),
         ("a.tsv", CSV.replace(',', "\t")),
         ("a.jsonl", lines.to_owned()),
         ("again.jsonl", format!("{}\n{}\n", expected[0], expected[1])),

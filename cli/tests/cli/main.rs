@@ -2,9 +2,11 @@
 
 mod cases;
 mod check;
+mod cluster;
 mod diff;
 mod docs;
 mod examples;
 mod inputs;
 mod program;
 mod serving;
+mod shell;

@@ -8,8 +8,9 @@ use weir_types::{Arena, Decimal, Rounding, SqlType, Value};
 pub fn parse<'a>(text: &'a str, ty: &SqlType, arena: &'a Arena) -> Result<Value<'a>, String> {
     let word = text.trim();
     let whole = || {
-        i64::try_from(word.parse::<Decimal>().ok()?.rescale(0, Rounding::Exact).ok()?.unscaled())
-            .ok()
+        // Where a point separates thousands, 1.000 is not 1.
+        let number = word.parse::<Decimal>().ok().filter(|number| number.scale() != 3)?;
+        i64::try_from(number.rescale(0, Rounding::Exact).ok()?.unscaled()).ok()
     };
     let (value, form) = match ty {
         _ if text.is_empty() => return Ok(Value::Null),
@@ -32,7 +33,7 @@ pub fn parse<'a>(text: &'a str, ty: &SqlType, arena: &'a Arena) -> Result<Value<
         SqlType::Date => (days(word).map(Value::Date), "a date like 2026-01-31"),
         SqlType::Time => (time_of_day(word).map(Value::Time), "a time like 17:45:00"),
         SqlType::Timestamp => (
-            word.parse().ok().or_else(|| instant(word)).map(Value::Timestamp),
+            whole().or_else(|| instant(word)).map(Value::Timestamp),
             "a time like 2026-01-31T17:45:00Z, or milliseconds since 1970",
         ),
         SqlType::Bytes => {
@@ -107,6 +108,7 @@ mod tests {
         for (text, ty) in [
             ("1,234", SqlType::Double),
             ("1.5", SqlType::Int),
+            ("1.000", SqlType::Int),
             ("3000000000", SqlType::Int),
             ("1.234", money),
             ("01/02/2026", SqlType::Date),

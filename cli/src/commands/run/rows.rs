@@ -1,6 +1,6 @@
 //! Reads the rows of a file in JSON Lines or CSV.
 
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use weir_formats::{Decoder, Part, Spec};
@@ -21,11 +21,8 @@ pub struct Columns<'a> {
 
 pub type Visit<'v> = dyn FnMut(&[Value<'_>]) -> Result<()> + 'v;
 
-pub fn json_lines(
-    mut text: impl BufRead,
-    columns: Columns<'_>,
-    visit: &mut Visit<'_>,
-) -> Result<()> {
+pub fn json_lines(text: impl Read, columns: Columns<'_>, visit: &mut Visit<'_>) -> Result<()> {
+    let mut text = LineFeeds::over(text);
     // Times are taken as text, so that they may be written as people write them.
     let as_read = |field: &Field| match field.ty {
         SqlType::Date | SqlType::Time | SqlType::Timestamp => {
@@ -49,7 +46,8 @@ pub fn json_lines(
             }
             ensure!(
                 line.trim_start().starts_with('{'),
-                "expected one JSON object on each line; CSV needs a name that ends in .csv, or --input-format csv"
+                "expected one JSON object on each line; `jq -c '.[]'` splits an array, and CSV needs \
+                 a name that ends in .csv, or --input-format csv"
             );
             arena.reset();
             let row = arena.alloc_slice_fill_copy(fields.len(), Value::Null);
@@ -74,7 +72,8 @@ pub fn json_lines(
     Ok(())
 }
 
-pub fn csv(mut text: impl BufRead, columns: Columns<'_>, visit: &mut Visit<'_>) -> Result<()> {
+pub fn csv(text: impl Read, columns: Columns<'_>, visit: &mut Visit<'_>) -> Result<()> {
+    let mut text = LineFeeds::over(text);
     let Some(header) = Header::find(&mut text, columns)? else { return Ok(()) };
     let mut reader = csv_reader(text, header.delimiter);
     let (mut record, mut arena) = (csv::ByteRecord::new(), Arena::new());
@@ -96,7 +95,8 @@ pub fn csv(mut text: impl BufRead, columns: Columns<'_>, visit: &mut Visit<'_>) 
                 if let Some(index) = index {
                     let text =
                         str::from_utf8(&record[*index]).context("the file is not in UTF-8")?;
-                    *value = read_cell(text, field, &arena)?;
+                    let bare = text.strip_prefix(' ').filter(|_| header.is_padded && *index > 0);
+                    *value = read_cell(bare.unwrap_or(text), field, &arena)?;
                 }
             }
             visit(row)
@@ -110,6 +110,8 @@ pub fn csv(mut text: impl BufRead, columns: Columns<'_>, visit: &mut Visit<'_>) 
 struct Header {
     line: usize,
     delimiter: u8,
+    /// Whether a space follows each separator.
+    is_padded: bool,
     width: usize,
     /// The cell of each column.
     indexes: Vec<Option<usize>>,
@@ -164,12 +166,40 @@ impl Header {
             Ok(found.first().copied())
         };
         let width = names.len() - names.iter().rev().take_while(|it| it.trim().is_empty()).count();
-        Ok(Self {
-            line,
-            delimiter,
-            width,
-            indexes: fields.iter().map(index).collect::<Result<_>>()?,
-        })
+        let is_padded = names.iter().take(width).skip(1).all(|name| name.starts_with(' '));
+        let indexes = fields.iter().map(index).collect::<Result<_>>()?;
+        Ok(Self { line, delimiter, is_padded, width, indexes })
+    }
+}
+
+/// Reads CR and CRLF as LF.
+struct LineFeeds<R> {
+    text: R,
+    last: u8,
+}
+
+impl<R: Read> LineFeeds<R> {
+    fn over(text: R) -> BufReader<Self> {
+        BufReader::new(Self { text, last: 0 })
+    }
+}
+
+impl<R: Read> Read for LineFeeds<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (length, mut kept) = (self.text.read(buffer)?, 0);
+            for at in 0..length {
+                let byte = buffer[at];
+                if (std::mem::replace(&mut self.last, byte), byte) != (b'\r', b'\n') {
+                    buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                    kept += 1;
+                }
+            }
+            // Giving no bytes would mean the end.
+            if kept > 0 || length == 0 {
+                return Ok(kept);
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ source scripts/env.sh
 
 cargo build --locked --release -p weir -p weir-bench
 scripts/build-streams.sh
+export WEIR_LOG=warn
 # shellcheck disable=SC2016 # the broker's folder is only known inside
 KAFKA_JVM="-Xmx1g -XX:+UseParallelGC" scripts/kafka.sh run bash -c \
   '"$CARGO_TARGET_DIR/release/weir-bench" --streams "$WEIR_CACHE/streams" --broker-pid "$(<"$WEIR_TEST_KAFKA_DIR/pid")"'

@@ -49,7 +49,7 @@ node_modules() { npm ci --prefix "${1%/*}" --silent --ignore-scripts --no-audit 
 
 install_build() {
   has cargo || die "cargo is missing: install Rust 1.95 or later"
-  packages build-essential curl libclang-dev libssl-dev pkg-config zlib1g-dev
+  packages build-essential curl libclang-dev libssl-dev openssl pkg-config zlib1g-dev
   if has micromamba && [[ ! -e $WEIR_CACHE/rocksdb/lib/librocksdb.so ]]; then
     conda_forge "$WEIR_CACHE/rocksdb" rocksdb=11.8.1 # the version that librocksdb-sys bundles
   fi

@@ -30,13 +30,13 @@ pub fn finish(namespace: &Namespace, engine: &mut Engine, records: u64) -> Resul
     for side in Side::BOTH {
         inputs.add_partition_range(&namespace.topic(side.topic()).name, 0, PARTITIONS - 1);
     }
-    let (mut progress, mut progressed) = ((0, 0), Instant::now());
+    let (mut progress, mut progressed) = (0, Instant::now());
     let (mut cpu, mut worked) = (0.0, Instant::now());
     loop {
         sleep(Duration::from_millis(100));
         engine.check_alive()?;
         let committed = sum(consumer.committed_offsets(inputs.clone(), PATIENCE)?);
-        let now = (committed, written(&consumer, namespace)?);
+        let now = written(&consumer, namespace)?;
         if now != progress {
             (progress, progressed) = (now, Instant::now());
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 use weir_kafka::{Connection, KafkaLog, RegistrySettings};
 use weir_runtime::{Deployment, Log, QueryId, Refusal, Request};
 use weir_sql::{Effect, Environment, Session};
@@ -18,8 +19,7 @@ pub struct Namespace {
     pub connection: Connection,
     log: KafkaLog,
     session: Session,
-    /// By topic, the queries that have been planned to write it.
-    writers: BTreeMap<String, Vec<QueryId>>,
+    deployed: Mutex<BTreeMap<QueryId, Deployment>>,
 }
 
 impl Namespace {
@@ -41,7 +41,7 @@ impl Namespace {
             broker,
             registry,
             session: Session::default(),
-            writers: BTreeMap::new(),
+            deployed: Mutex::default(),
         })
     }
 
@@ -62,14 +62,8 @@ impl Namespace {
             effect = self.session.execute(&statement, &topics)?;
         }
         let Effect::Query(plan) = effect else { bail!("the last statement is not a query") };
-        let sink = plan.sink.written().context("the query writes no topic")?.clone();
-        let mut request = Request::new(QueryId::new("", &self.name, &sink.name), plan);
-        for source in request.plan.sources() {
-            let writers = self.writers.get_key_value(&source.topic.name);
-            request.upstreams.extend(writers.map(|(topic, ids)| (topic.clone(), ids.clone())));
-        }
-        self.writers.entry(sink.topic.name).or_default().push(request.query.clone());
-        Ok(request)
+        let sink = plan.sink.written().context("the query writes no topic")?;
+        Ok(Request::new(QueryId::new("", &self.name, &sink.name), plan))
     }
 
     /// Lets later queries join topics of unequal partitions, as `Repartition` does.
@@ -77,9 +71,13 @@ impl Namespace {
         Ok(self.session.set(weir_sql::REPARTITION, "true")?)
     }
 
-    /// Records the next epoch, and starts no worker.
+    /// Records the next epoch, and starts no worker. Deploy a source's writer before its reader.
     pub fn deploy(&self, request: &Request) -> Result<Deployment, Refusal> {
-        weir_runtime::deploy(&self.log, request)
+        let mut request = request.clone();
+        request.follow(self.deployed.lock().values());
+        let deployment = weir_runtime::deploy(&self.log, &request)?;
+        self.deployed.lock().insert(request.query, deployment.clone());
+        Ok(deployment)
     }
 
     /// Deploys, and starts every worker.

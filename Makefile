@@ -1,5 +1,5 @@
 # Each target installs what it needs, and leaves nothing running. See CONTRIBUTING.md.
-.PHONY: help demo test cluster-demo bench lint generate
+.PHONY: help demo test cluster-demo bench faults lint generate
 
 help:
 	@sed -n 's/^\([a-z-]*\): ## /make \1\t/p' Makefile | expand -t 20
@@ -17,6 +17,9 @@ cluster-demo: ## run the examples on Kubernetes and Kafka
 
 bench: ## measure Weir beside Kafka Streams (SEED, WORKLOAD, ROUNDS, RECORDS)
 	@scripts/bench.sh
+
+faults: ## kill, freeze and cut off workers under load, and check their output (SEED, FAULTS)
+	@scripts/faults.sh
 
 lint: ## check format, lints, types, the chart and generated files
 	@scripts/lint.sh

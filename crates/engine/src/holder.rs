@@ -8,8 +8,9 @@ use crate::BuildError;
 use crate::aggregate::{Calls, Groups, Hops, SessionRules, Sessions, TimeWindows, WindowRules};
 use crate::build::{Recipe, sides};
 use crate::columns::Columns;
+use crate::flow::{Operator, Outcome};
 use crate::join::{Answers, Settle, Tables};
-use crate::state::Rows;
+use crate::state::{Opener, Rows};
 use crate::stateless::View;
 use crate::table::{Keep, KeyLayout, Layout, Readable, Release, Shape};
 
@@ -20,6 +21,13 @@ pub(crate) struct Holder {
 }
 
 impl Holder {
+    fn of<O: Operator + 'static>(
+        rows: Rc<dyn Readable>,
+        open: impl Fn(&mut Opener<'_>) -> Outcome<O> + 'static,
+    ) -> Self {
+        Self { recipe: Recipe::stateful(open), rows }
+    }
+
     /// Whether `node` is one, perhaps below filters and projections.
     pub fn ends_at(node: &Node) -> bool {
         match node {
@@ -41,15 +49,11 @@ impl Holder {
                 let Join { left, right, kind, .. } = &**join;
                 let content = sides(left, right, *kind)?;
                 let shape = Rc::new(Shape { content, layout, view, release });
-                let rows = shape.clone();
-                let recipe = Recipe::stateful(move |at| Tables::open(shape.clone(), keys, at));
-                Self { recipe, rows }
+                Self::of(shape.clone(), move |at| Tables::open(shape.clone(), keys, at))
             }
             _ => {
                 let shape = Rc::new(Shape { content: Answers, layout, view, release });
-                let rows = shape.clone();
-                let recipe = Recipe::stateful(move |at| Settle::open(shape.clone(), keys, at));
-                Self { recipe, rows }
+                Self::of(shape.clone(), move |at| Settle::open(shape.clone(), keys, at))
             }
         })
     }
@@ -59,9 +63,8 @@ impl Holder {
         let keys = KeyLayout::of(&Columns::of(node)?);
         let (layout, release) = (Layout::Plain(keys), Release::new(Emit::Changes, coalesce));
         let shape = Rc::new(Shape { content: Rows, layout, view: View::default(), release });
-        let (rows, filtered) = (shape.clone(), is_filtered(node));
-        let recipe = Recipe::stateful(move |at| Keep::open(shape.clone(), keys, filtered, at));
-        Ok(Self { recipe, rows })
+        let filtered = is_filtered(node);
+        Ok(Self::of(shape.clone(), move |at| Keep::open(shape.clone(), keys, filtered, at)))
     }
 
     fn aggregate(
@@ -78,9 +81,9 @@ impl Holder {
         let retracts = aggregate.input.kind() == RelationKind::Table;
         let Some(window) = aggregate.window else {
             let shape = shape(Layout::Plain(KeyLayout::of(&output)));
-            let rows = shape.clone();
-            let recipe = Recipe::stateful(move |at| Groups::open(shape.clone(), retracts, at));
-            return Ok(Self { recipe, rows });
+            return Ok(Self::of(shape.clone(), move |at| {
+                Groups::open(shape.clone(), retracts, at)
+            }));
         };
         if retracts {
             return Err(BuildError::plan("it aggregates a table in windows"));
@@ -91,18 +94,17 @@ impl Holder {
                 let hops = Hops::new(size, advance, window.grace)?;
                 let segments = hops.segments(&window, columns);
                 let shape = shape(Layout::Windows(segments));
-                let rows = shape.clone();
-                let rules = Rc::new(WindowRules { shape, hops, segments, input, output });
-                let recipe = Recipe::stateful(move |at| TimeWindows::open(rules.clone(), at));
-                Self { recipe, rows }
+                let rules =
+                    Rc::new(WindowRules { shape: shape.clone(), hops, segments, input, output });
+                Self::of(shape, move |at| TimeWindows::open(rules.clone(), at))
             }
             WindowShape::Session { gap } => {
                 let open_for = gap.saturating_add(window.grace);
                 let retention = window.retention.max(open_for);
                 let shape = shape(Layout::Sessions { columns, retention });
-                let rows = shape.clone();
-                let rules = Rc::new(SessionRules { shape, gap, open_for, retention, input });
-                Self { recipe: Recipe::stateful(move |at| Sessions::open(rules.clone(), at)), rows }
+                let rules =
+                    Rc::new(SessionRules { shape: shape.clone(), gap, open_for, retention, input });
+                Self::of(shape, move |at| Sessions::open(rules.clone(), at))
             }
         })
     }

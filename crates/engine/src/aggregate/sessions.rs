@@ -188,6 +188,12 @@ impl Sessions {
             if entry.time.plus(self.lifetime(entry)) > due {
                 self.set_timer(id);
             } else if entry.time < time.minus(self.rules.retention) {
+                let (key, mut start) =
+                    key.split_at(key.len().saturating_sub(size_of::<Timestamp>()));
+                let start = Timestamp(key::read_i64(&mut start)?);
+                if let Some(hint) = self.newest.get(key, state)? {
+                    self.newest.edit(hint, |hint| hint.take_if(|hint| hint.time == start));
+                }
                 self.results.retire(id, next)?;
             } else {
                 self.results.release(id, next)?;

@@ -149,7 +149,8 @@ impl Match {
         let time = right.map_or(change.time, |right| right.time.max(change.time));
         let right = right.map(|right| right.row.row(arena)).transpose()?.flatten();
         let row = self.sides.row([change.row, right], arena);
-        if row.is_none() && note.event == Event::Inserted {
+        // It had no result before either.
+        if row.is_none() && matches!(note.event, Event::Inserted | Event::Updated) {
             return Ok(());
         }
         let (key, window) = self.left_layout.read(&mut { note.left_key }, arena)?;

@@ -43,32 +43,29 @@ fn run(rig: &mut Rig, records: std::ops::Range<i64>, key: impl Fn(i64) -> String
 }
 
 #[test]
-fn state_stops_growing_once_retention_is_reached() {
-    for sql in queries(400) {
-        let mut rig = Rig::new(&sql);
-        rig.cache = 20_000;
-        run(&mut rig, 0..1_000, |n| format!("key-{n}"));
-        let early = rig.state.entries.len();
-        run(&mut rig, 1_000..5_000, |n| format!("key-{n}"));
+fn state_and_memory_stop_growing_once_retention_is_reached() {
+    for (sql, cache) in queries(400).iter().flat_map(|sql| [(sql, 20_000), (sql, usize::MAX)]) {
+        let mut rig = Rig::new(sql);
+        rig.cache = cache;
+        run(&mut rig, 0..500, |n| format!("key-{n}"));
+        let (early, memory) = (rig.state.entries.len(), rig.task.memory());
+        run(&mut rig, 500..1_500, |n| format!("key-{n}"));
         assert!(early > 100 && rig.state.entries.len() <= early + early / 10, "{sql}");
-        assert!(rig.task.memory() <= rig.cache, "{sql}");
+        assert!(rig.task.memory() <= cache.min(memory + memory / 10), "{sql}");
     }
 }
 
 #[test]
-fn a_hot_key_costs_no_more_with_a_hundred_times_the_retention() {
-    let cost = |sql: &str| {
-        let mut rig = Rig::new(sql);
+fn a_record_of_a_hot_key_costs_a_few_reads_and_writes_however_much_is_retained() {
+    for sql in queries(5_000) {
+        let mut rig = Rig::new(&sql);
         rig.cache = 0;
-        run(&mut rig, 0..6_000, |_| "hot".into());
+        run(&mut rig, 0..3_000, |_| "hot".into());
+        assert!(rig.state.entries.len() > 2_000, "{sql}");
         rig.state.reads.set(0);
-        run(&mut rig, 6_000..6_999, |_| "hot".into());
-        (rig.state.reads.get(), rig.commit().state.len())
-    };
-    for (short, long) in queries(100).iter().zip(queries(10_000)) {
-        let (reads, writes) = cost(&long);
-        assert!(reads < 10 * 1_000 && writes < 10 * 100, "{reads} reads, {writes} writes: {long}");
-        assert!(cost(short).0 < 10 * 1_000, "{short}");
+        run(&mut rig, 3_000..3_099, |_| "hot".into());
+        let (writes, reads) = (rig.commit().state.len(), rig.state.reads.get());
+        assert!(reads < 1_000 && writes < 1_000, "{reads} reads and {writes} writes: {sql}");
     }
 }
 

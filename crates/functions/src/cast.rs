@@ -30,7 +30,7 @@ pub fn cast(from: &SqlType, to: &SqlType) -> std::result::Result<Box<dyn Scalar>
     }
 }
 
-enum Cast {
+pub(crate) enum Cast {
     Same,
     /// From a number, a string or a time, to this type.
     Scalar(SqlType),
@@ -49,11 +49,11 @@ impl Scalar for Cast {
 }
 
 impl Cast {
-    fn new(from: &SqlType, to: &SqlType) -> Option<Self> {
+    pub fn new(from: &SqlType, to: &SqlType) -> Option<Self> {
         use SqlType as T;
         let boxed = |from, to| Self::new(from, to).map(Box::new);
         Some(match (from, to) {
-            // A decimal is brought to the scale of its type, which later code relies on.
+            // A decimal may have fewer places than its type, and a cast gives it them all.
             _ if from == to && !to.contains(&|ty| matches!(ty, T::Decimal { .. })) => Self::Same,
             (T::Null, _) => Self::Same,
             (T::Bytes, _) | (_, T::Bytes | T::Null) => return None,
@@ -75,7 +75,7 @@ impl Cast {
         })
     }
 
-    fn apply<'a>(&self, value: Value<'a>, arena: &'a Arena) -> Result<Value<'a>> {
+    pub fn apply<'a>(&self, value: Value<'a>, arena: &'a Arena) -> Result<Value<'a>> {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
             (Self::Scalar(to), _) => convert(value, to, arena)?,

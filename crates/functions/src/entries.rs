@@ -72,7 +72,8 @@ fn hash(state: &RandomState, value: &Value<'_>) -> u64 {
         Value::BigInt(v) | Value::Timestamp(v) => v.hash(&mut hasher),
         Value::Double(v) if v.is_nan() => {}
         Value::Double(v) => (v + 0.0).to_bits().hash(&mut hasher),
-        Value::Decimal(v) => v.unscaled().hash(&mut hasher),
+        // Equal decimals may differ in scale.
+        Value::Decimal(v) => v.to_f64().to_bits().hash(&mut hasher),
         Value::String(v) => v.hash(&mut hasher),
         Value::Bytes(v) => v.hash(&mut hasher),
         Value::Array(values) | Value::Struct(values) => {

@@ -4,12 +4,12 @@ use indexmap::IndexMap;
 use weir_types::pack::{self, Corrupt};
 use weir_types::{Arena, Value, key, limits};
 
-use super::distinct::Canonical;
+use super::canonical::Canonical;
 use super::held::Held;
 use super::state::{Boxed, List, Stored};
 use super::{Done, Fold, Row, constant_count};
 use crate::library::Library;
-use crate::{Argument, EvalError, equal};
+use crate::{Argument, EvalError, Signature, equal};
 
 const DEFAULT_LIMIT: usize = 1000;
 
@@ -28,8 +28,8 @@ pub(super) fn declare(library: &mut Library) {
             "The different values in the order of arrival, NULL among them. It keeps the first \
              `limit`: 1,000, or what `ksql.functions.collect_set.limit` says.",
         )
-        .folds("value T, [limit CONSTANT INT] -> ARRAY<T>", |_, arguments| {
-            Box::new(Counting::<false>::new(limit(arguments), |counts, arena| {
+        .folds("value T, [limit CONSTANT INT] -> ARRAY<T>", |signature, arguments| {
+            Box::new(Counting::<false>::new(signature, limit(arguments), |counts, arena| {
                 let values = counts.values(arena).map(|(value, _)| value);
                 Value::Array(arena.alloc_slice_fill_iter(values))
             }))
@@ -37,8 +37,8 @@ pub(super) fn declare(library: &mut Library) {
         .example_over("COLLECT_SET(x)", "2, NULL, 1, 2", "[2, null, 1]");
     library
         .aggregate("HISTOGRAM", "How often each of the first 1,000 different values occurs.")
-        .folds("value STRING -> MAP<STRING, BIGINT>", |_, _| {
-            let counting = Counting::<true>::new(DEFAULT_LIMIT, |counts, arena| {
+        .folds("value STRING -> MAP<STRING, BIGINT>", |signature, _| {
+            let counting = Counting::<true>::new(signature, DEFAULT_LIMIT, |counts, arena| {
                 let entries = counts.values(arena).map(|(value, n)| (value, Value::BigInt(n)));
                 Value::Map(arena.alloc_slice_fill_iter(entries))
             });
@@ -47,8 +47,8 @@ pub(super) fn declare(library: &mut Library) {
         .example_over("HISTOGRAM(x)", "'a', 'b', NULL, 'a'", "{a=2, b=1}");
     library
         .aggregate("ATTR", "The value that all rows of the group have, or NULL if they differ.")
-        .folds("value T -> T", |_, _| {
-            Box::new(Counting::<true>::new(usize::MAX, |counts, arena| {
+        .folds("value T -> T", |signature, _| {
+            Box::new(Counting::<true>::new(signature, usize::MAX, |counts, arena| {
                 let only = counts.values(arena).next().filter(|_| counts.counts.len() == 1);
                 only.map_or(Value::Null, |(value, _)| value)
             }))
@@ -165,13 +165,13 @@ struct Counting<const RETRACTS: bool> {
 }
 
 impl<const RETRACTS: bool> Counting<RETRACTS> {
-    fn new(limit: usize, show: Show) -> Self {
-        Self { limit, counts_nulls: true, show, canonical: Canonical::default() }
+    fn new(signature: &Signature, limit: usize, show: Show) -> Self {
+        Self { limit, counts_nulls: true, show, canonical: Canonical::new(signature) }
     }
 
     fn change(&self, counts: &mut Counts, row: Row<'_, '_>, by: i64) -> Done {
         if self.counts_nulls || !row.value().is_null() {
-            self.canonical.with(row.value(), |key| counts.change(key, by, self.limit));
+            self.canonical.with(row.value(), |key| counts.change(key, by, self.limit))?;
         }
         Ok(())
     }

@@ -1,10 +1,9 @@
 //! COUNT_DISTINCT: exact for a small group, and a HyperLogLog sketch for a large one.
 
-use std::cell::RefCell;
-
 use weir_types::pack::{self, Corrupt};
-use weir_types::{Arena, Value, key};
+use weir_types::{Arena, Value};
 
+use super::canonical::Canonical;
 use super::state::{Boxed, Stored};
 use super::{Done, Fold, Row};
 use crate::EvalError;
@@ -17,7 +16,9 @@ pub(super) fn declare(library: &mut Library) {
             "The number of different values other than NULL. It is exact up to 2,048, and beyond \
              that an estimate with a standard error of 0.8%. A group's state stays within 16 KiB.",
         )
-        .folds("value ANY -> BIGINT", |_, _| Box::new(CountDistinct::default()))
+        .folds("value ANY -> BIGINT", |signature, _| {
+            Box::new(CountDistinct(Canonical::new(signature)))
+        })
         .example_over("COUNT_DISTINCT(x)", "'a', 'b', NULL, 'a'", "2");
 }
 
@@ -151,20 +152,6 @@ impl Stored for Sketch {
     }
 }
 
-/// Room to write a value's canonical bytes in, which equal values share.
-#[derive(Default)]
-pub(super) struct Canonical(RefCell<Vec<u8>>);
-
-impl Canonical {
-    pub fn with<R>(&self, value: &Value<'_>, look: impl FnOnce(&[u8]) -> R) -> R {
-        let mut bytes = self.0.borrow_mut();
-        bytes.clear();
-        key::write(std::slice::from_ref(value), &mut bytes);
-        look(&bytes)
-    }
-}
-
-#[derive(Default)]
 struct CountDistinct(Canonical);
 
 impl Fold for CountDistinct {
@@ -176,7 +163,7 @@ impl Fold for CountDistinct {
 
     fn add(&self, sketch: &mut Sketch, row: Row<'_, '_>) -> Done {
         if !row.value().is_null() {
-            sketch.insert(self.0.with(row.value(), xxhash_rust::xxh3::xxh3_64));
+            sketch.insert(self.0.with(row.value(), xxhash_rust::xxh3::xxh3_64)?);
         }
         Ok(())
     }

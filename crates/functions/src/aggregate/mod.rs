@@ -1,6 +1,7 @@
 //! Aggregate functions: what the engine sees of them, and what each implements.
 
 mod arrival;
+mod canonical;
 mod collect;
 mod distinct;
 mod held;

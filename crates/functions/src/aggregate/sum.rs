@@ -78,8 +78,8 @@ impl Fold for Count {
 
 /// A running total. Integers wrap, which 2^63 rows cannot make them do.
 trait Total: State + Copy {
-    /// What a value adds: nothing if it is NULL, and its elements if it is an array.
-    fn term(value: &Value<'_>) -> Self;
+    /// What a value adds to a total of this type: nothing, if it is NULL.
+    fn term(value: &Value<'_>, ty: &SqlType) -> Result<Self, EvalError>;
     fn plus(self, other: Self) -> Result<Self, EvalError>;
     fn negated(self) -> Self;
     fn to_f64(self) -> f64;
@@ -88,13 +88,12 @@ trait Total: State + Copy {
 
 impl Total for Wide {
     #[inline]
-    fn term(value: &Value<'_>) -> Self {
-        Self(match *value {
+    fn term(value: &Value<'_>, _: &SqlType) -> Result<Self, EvalError> {
+        Ok(Self(match *value {
             Value::Int(v) => v.into(),
             Value::BigInt(v) => v.into(),
-            Value::Array(values) => values.iter().map(|value| Self::term(value).0).sum(),
             _ => 0,
-        })
+        }))
     }
 
     fn plus(self, other: Self) -> Result<Self, EvalError> {
@@ -119,12 +118,8 @@ impl Total for Wide {
 
 impl Total for f64 {
     #[inline]
-    fn term(value: &Value<'_>) -> Self {
-        match *value {
-            Value::Double(v) => v,
-            Value::Array(values) => values.iter().map(Self::term).sum(),
-            _ => 0.0,
-        }
+    fn term(value: &Value<'_>, _: &SqlType) -> Result<Self, EvalError> {
+        Ok(if let Value::Double(v) = *value { v } else { 0.0 })
     }
 
     fn plus(self, other: Self) -> Result<Self, EvalError> {
@@ -144,10 +139,11 @@ impl Total for f64 {
     }
 }
 
-/// The unscaled total: every value has the scale of its type.
+/// The unscaled total, at the scale of its type.
 impl Total for Huge {
-    fn term(value: &Value<'_>) -> Self {
-        if let Value::Decimal(decimal) = value { Self(decimal.unscaled()) } else { Self::default() }
+    fn term(value: &Value<'_>, ty: &SqlType) -> Result<Self, EvalError> {
+        let Value::Decimal(decimal) = value else { return Ok(Self::default()) };
+        Ok(Self(decimal.rescale(digits(ty).1, Rounding::Exact)?.unscaled()))
     }
 
     fn plus(self, other: Self) -> Result<Self, EvalError> {
@@ -175,6 +171,18 @@ fn sum<T: Total>(signature: &Signature, _: &[Argument]) -> Box<dyn Aggregate> {
     Box::new(Sum::<T>(signature.returns.clone(), PhantomData))
 }
 
+impl<T: Total> Sum<T> {
+    #[inline]
+    fn term(&self, row: Row<'_, '_>) -> Result<T, EvalError> {
+        match row.value() {
+            Value::Array(values) => values
+                .iter()
+                .try_fold(T::default(), |sum, value| sum.plus(T::term(value, &self.0)?)),
+            value => T::term(value, &self.0),
+        }
+    }
+}
+
 impl<T: Total> Fold for Sum<T> {
     type State = T;
     const RETRACTS: bool = true;
@@ -184,11 +192,11 @@ impl<T: Total> Fold for Sum<T> {
     }
 
     fn add(&self, total: &mut T, row: Row<'_, '_>) -> Done {
-        Fold::merge(self, total, &T::term(row.value()))
+        Fold::merge(self, total, &self.term(row)?)
     }
 
     fn retract(&self, total: &mut T, row: Row<'_, '_>) -> Done {
-        Fold::merge(self, total, &T::term(row.value()).negated())
+        Fold::merge(self, total, &self.term(row)?.negated())
     }
 
     fn merge(&self, total: &mut T, later: &T) -> Done {
@@ -216,11 +224,15 @@ where
     }
 
     fn add(&self, state: &mut (T, i64), row: Row<'_, '_>) -> Done {
-        Fold::merge(self, state, &(T::term(row.value()), Count::weight(row)))
+        Fold::merge(self, state, &(T::term(row.value(), &SqlType::Double)?, Count::weight(row)))
     }
 
     fn retract(&self, state: &mut (T, i64), row: Row<'_, '_>) -> Done {
-        Fold::merge(self, state, &(T::term(row.value()).negated(), -Count::weight(row)))
+        Fold::merge(
+            self,
+            state,
+            &(T::term(row.value(), &SqlType::Double)?.negated(), -Count::weight(row)),
+        )
     }
 
     fn merge(&self, state: &mut (T, i64), later: &(T, i64)) -> Done {

@@ -37,7 +37,7 @@ pub(super) fn declare(library: &mut Library) {
     library
         .scalar("LEAST", "The least argument other than NULL. Numbers may be of mixed types.")
         .extreme(Ordering::Less)
-        .example("LEAST(1, NULL, 2.5)", "1.0");
+        .example("LEAST(1, NULL, 2.5)", "1");
     library
         .scalar("ELT", "The `n`th of the choices, counting from 1, or NULL if there is none.")
         .code("n INT, choices STRING... -> STRING", |call| {
@@ -87,8 +87,13 @@ impl Function {
         }
         self.rule(|signature, arguments| {
             let widest = arguments.iter().try_fold(SqlType::Null, |ty, a| common_type(&ty, a.ty()));
+            // Only NULL is cast to it: as in ksqlDB, the chosen one keeps its scale.
             signature.returns = widest.ok_or("the arguments must all be numbers")?;
-            signature.parameters.fill(signature.returns.clone());
+            for (parameter, argument) in signature.parameters.iter_mut().zip(arguments) {
+                if *argument.ty() == SqlType::Null {
+                    *parameter = signature.returns.clone();
+                }
+            }
             Ok(())
         })
     }

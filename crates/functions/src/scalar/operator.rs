@@ -1,6 +1,6 @@
 //! Arithmetic and subscripts.
 
-use weir_types::{Decimal, SqlType, Value};
+use weir_types::{Decimal, Rounding, SqlType, Value};
 
 use super::sequence::join;
 use crate::call::{Call, Flow, Outcome, Stop};
@@ -116,7 +116,8 @@ impl Function {
         .rule(no_bare_null)
         .code("a DECIMAL, b DECIMAL -> DECIMAL", move |call| -> Outcome<'_> {
             let (a, b) = operands(call, Call::decimal)?;
-            call.new_decimal(decimals(*a, *b, digits(&call.signature.returns).1)?)
+            let (_, scale) = digits(&call.signature.returns);
+            call.new_decimal(decimals(*a, *b, scale)?.rescale(scale, Rounding::Exact)?)
         })
     }
 }

@@ -85,8 +85,12 @@ pub fn value<'a>(ty: &SqlType, random: &mut Rng, arena: &'a Arena) -> Value<'a> 
         }
         &SqlType::Decimal { precision, scale } => {
             let largest = I256::new(10).pow(precision) - 1;
-            let unscaled = [largest, -largest].get(edge).copied().unwrap_or((small * 25).into());
-            Value::decimal(Decimal::new(unscaled, scale), arena)
+            let edges =
+                [Decimal::new(largest, scale), Decimal::new(-largest, scale), Decimal::from(1)];
+            Value::decimal(
+                edges.get(edge).copied().unwrap_or(Decimal::new(small * 25, scale)),
+                arena,
+            )
         }
         SqlType::String => Value::String(arena.alloc_str(&text(random))),
         SqlType::Bytes => Value::Bytes(arena.alloc_slice_fill_with(length * 4, |_| random.u8(..))),
@@ -119,7 +123,7 @@ pub fn row<'a>(arguments: &'a [Argument], random: &mut Rng, arena: &'a Arena) ->
 pub fn has_type(value: &Value<'_>, ty: &SqlType) -> bool {
     use {SqlType as T, Value as V};
     match (value, ty) {
-        (V::Decimal(decimal), T::Decimal { scale, .. }) => decimal.scale() == *scale,
+        (V::Decimal(decimal), T::Decimal { scale, .. }) => decimal.scale() <= *scale,
         (V::Array(values), T::Array(ty)) => values.iter().all(|value| has_type(value, ty)),
         (V::Map(entries), T::Map(k, v)) => {
             entries.iter().all(|e| has_type(&e.0, k) && has_type(&e.1, v))

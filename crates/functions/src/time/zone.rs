@@ -53,8 +53,8 @@ static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(TimeZoneDatabase::bu
 #[derive(Clone)]
 pub struct Zone {
     rules: TimeZone,
-    /// `UTC`, `GMT` or `UT`, if one was written before a fixed offset.
-    prefix: &'static str,
+    /// For a fixed offset, what was written before it: `UTC`, `GMT`, `UT` or nothing.
+    prefix: Option<&'static str>,
 }
 
 impl Compile for Zone {
@@ -65,20 +65,19 @@ impl Compile for Zone {
 }
 
 impl Zone {
-    pub const UTC: Self = Self { rules: TimeZone::UTC, prefix: "" };
-
-    pub fn fixed(seconds: i32) -> Option<Self> {
-        Some(Self { rules: TimeZone::fixed(Offset::from_seconds(seconds).ok()?), prefix: "" })
-    }
+    pub const UTC: Self = Self { rules: TimeZone::UTC, prefix: None };
 
     pub fn with_id(id: &str) -> Option<Self> {
         let prefixed = ["UTC", "GMT", "UT", ""].into_iter().find_map(|prefix| {
             let seconds = parse_offset(id.strip_prefix(prefix)?)?;
-            Some(Self { prefix, ..Self::fixed(seconds)? })
+            Some(Self {
+                rules: TimeZone::fixed(Offset::from_seconds(seconds).ok()?),
+                prefix: Some(prefix),
+            })
         });
         prefixed.or_else(|| match id {
             "UT" => Some(Self::UTC),
-            _ => DATABASE.get(id).ok().map(|rules| Self { rules, prefix: "" }),
+            _ => DATABASE.get(id).ok().map(|rules| Self { rules, prefix: None }),
         })
     }
 
@@ -106,6 +105,11 @@ impl Zone {
         self.rules.to_offset(nearest_instant(millis)).seconds()
     }
 
+    fn standard_offset(&self, millis: i64) -> i32 {
+        let info = self.rules.to_offset_info(nearest_instant(millis));
+        info.offset().seconds() - if info.dst().is_dst() { 3600 } else { 0 }
+    }
+
     /// The instant at which its clocks show `local`. Of two it is the earlier, and a time that the
     /// clocks skip is moved forward by the gap.
     pub fn instant_of(&self, local: i64) -> Result<i64, EvalError> {
@@ -122,19 +126,29 @@ impl Zone {
     }
 
     pub fn write_id(&self, out: &mut ArenaString<'_>) {
-        match self.rules.iana_name() {
-            Some(name) => out.push_str(name),
-            None => write_offset(self.prefix, self.offset_at(0), out),
+        match self.prefix {
+            Some(prefix) => write_offset(prefix, self.offset_at(0), out),
+            None => out.push_str(self.rules.iana_name().unwrap_or_default()),
         }
     }
 
     /// Writes its name at an instant: `PDT`, or `Pacific Daylight Time`.
     pub fn write_name(&self, millis: i64, long: bool, out: &mut ArenaString<'_>) {
-        let Some(id) = self.rules.iana_name() else { return self.write_id(out) };
+        let (None, Some(id)) = (self.prefix, self.rules.iana_name()) else {
+            return self.write_id(out);
+        };
         let info = self.rules.to_offset_info(nearest_instant(millis));
         let (short, daylight) = (info.abbreviation(), info.dst().is_dst());
         let own = NAMED.iter().find(|zone| zone.3 == id);
-        let usual = own.or_else(|| NAMED.iter().find(|zone| zone.0 == short || zone.1 == short));
+        // Ireland, Israel and India all have an IST.
+        let is_alike = |id| {
+            Self::with_id(id)
+                .is_some_and(|zone| zone.standard_offset(millis) == self.standard_offset(millis))
+        };
+        let alike = || {
+            NAMED.iter().find(|zone| long && [zone.0, zone.1].contains(&short) && is_alike(zone.3))
+        };
+        let usual = own.or_else(alike);
         match (SPECIAL.iter().find(|zone| zone.0 == short), usual) {
             (Some(special), _) if long => out.push_str(special.1),
             (_, Some(zone)) if long => out.extend([zone.2, season(zone, daylight)]),

@@ -74,10 +74,15 @@ impl Transient {
             self.memory.purge(&read);
             self.forget_history();
         }
-        if self.store.size() + self.memory.size() > self.state_limit {
+        if self.size() > self.state_limit {
             return Err(TransientError::TooMuchState(self.state_limit));
         }
         Ok(step)
+    }
+
+    /// The bytes of its state, and of the rows in its shuffles.
+    pub fn size(&self) -> usize {
+        self.store.size() + self.memory.size()
     }
 
     /// Sleeps briefly, or until input arrives, unless `step` says that there is more to do.

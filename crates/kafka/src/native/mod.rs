@@ -138,13 +138,13 @@ unsafe extern "C" fn on_log(
         if facility == "CONFWARN" {
             return;
         }
-        tracing::warn!(target: "librdkafka", level, "{line}");
-        if let Some(callbacks) = handle
-            .as_ref()
-            .and_then(|handle| sys::rd_kafka_opaque(handle).cast::<Callbacks<()>>().as_ref())
-            && facility == "FAIL"
-        {
-            *callbacks.last_failure.lock() = line;
+        // Failures to connect repeat many times a second. The one that matters is reported with
+        // the operation that it made fail.
+        if !matches!(facility.as_str(), "FAIL" | "ERROR") {
+            tracing::warn!(target: "librdkafka", level, "{line}");
+        } else if facility == "FAIL" && !handle.is_null() {
+            let callbacks = sys::rd_kafka_opaque(handle).cast::<Callbacks<()>>();
+            *(*callbacks).last_failure.lock() = line;
         }
     }
 }

@@ -88,6 +88,13 @@ impl MemoryLog {
         slots.flatten().map(|record| StoredRecord::clone(record)).collect()
     }
 
+    /// In order of creation.
+    pub fn topics(&self) -> Vec<String> {
+        let broker = self.0.broker.lock();
+        let by_id: BTreeMap<_, _> = broker.names.iter().map(|(name, id)| (id, name)).collect();
+        by_id.into_values().cloned().collect()
+    }
+
     /// Roughly the bytes that its records take.
     pub fn size(&self) -> usize {
         self.0.broker.lock().topics.iter().flatten().map(|segment| segment.size).sum()

@@ -24,6 +24,9 @@ use crate::latest::Latest;
 use crate::store::TaskState;
 use crate::{Activity, Batch, Freshness, Incident, IncidentKind, Reader, TaskId, Writer};
 
+/// Longer than any transaction of Weir's can stay open, in milliseconds.
+const PATIENCE: i64 = 60_000;
+
 pub struct Start {
     writer: Box<dyn Writer>,
     pub reader: Box<dyn Reader>,
@@ -31,6 +34,7 @@ pub struct Start {
     progress: Latest,
     /// Begun once the epoch is known to be this worker's.
     restores: Option<Vec<Restore>>,
+    worked_at: Timestamp,
 }
 
 impl Start {
@@ -43,11 +47,24 @@ impl Start {
         let mut reader = host.log.reader(host.reader_buffer())?;
         let epoch = Latest::open(&*host.log, &mut *reader, &deployment.query.epoch_topic())?;
         let progress = Latest::open(&*host.log, &mut *reader, &deployment.query.progress_topic())?;
-        Ok(Self { writer, reader, epoch, progress, restores: None })
+        Ok(Self { writer, reader, epoch, progress, restores: None, worked_at: host.clock.now() })
     }
 
     /// Reads on, without waiting.
     pub fn poll(&mut self, host: &Host) -> Result<Worked, Failure> {
+        let (worked, now) = (self.read(host)?, host.clock.now());
+        if worked.0 {
+            self.worked_at = now;
+        } else if !self.is_complete() && now > self.worked_at.plus(PATIENCE) {
+            return Err(Failure::Wait(format!(
+                "a topic of `{}` cannot be read to its end; if Kafka is well, look for a hanging transaction with `kafka-transactions.sh find-hanging`",
+                host.deployment.query
+            )));
+        }
+        Ok(worked)
+    }
+
+    fn read(&mut self, host: &Host) -> Result<Worked, Failure> {
         let mut worked = !self.progress.is_complete() && self.progress.poll()?;
         let Some(restores) = &mut self.restores else {
             worked |= self.epoch.poll()?;
@@ -77,7 +94,7 @@ impl Start {
     }
 
     pub fn finish(self, host: &Host) -> Result<Session, Failure> {
-        let Self { writer, mut reader, epoch, progress, restores } = self;
+        let Self { writer, mut reader, epoch, progress, restores, .. } = self;
         let deployment = &host.deployment;
         let committed = Progress::all(&progress)?.remove(&deployment.state_version);
         let committed = committed.unwrap_or_default();

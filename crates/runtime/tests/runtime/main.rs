@@ -3,4 +3,5 @@
 mod faults;
 mod incidents;
 mod simulation;
+mod stored;
 mod world;

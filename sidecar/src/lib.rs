@@ -7,6 +7,7 @@ mod mounted;
 mod peers;
 mod pod;
 mod server;
+mod subscribers;
 mod tls;
 mod token;
 

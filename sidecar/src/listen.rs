@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use axum::body::Body;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
@@ -98,7 +97,7 @@ async fn speak(
 ) -> io::Result<()> {
     let proven = Arc::new(AtomicBool::new(server.setup.tokens.is_none()));
     let service = service_fn(|request: hyper::Request<_>| {
-        let response = api::respond(server.clone(), request.map(Body::new), proven.clone());
+        let response = api::respond(server.clone(), request.map(api::Content::new), proven.clone());
         async { Ok::<_, Infallible>(response.await) }
     });
     let mut builder = Builder::new(TokioExecutor::new());

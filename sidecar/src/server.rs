@@ -1,16 +1,14 @@
 //! All that requests share.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use weir_query::{Catalog, Error, ErrorKind, Kafka};
 
 use crate::metrics::Metrics;
 use crate::peers::Peers;
+use crate::subscribers::Subscribers;
 use crate::tls::Tls;
 use crate::token::Tokens;
 
@@ -29,7 +27,7 @@ pub struct Limits {
     /// The most push queries at a time; and, apart from those, of scans and of insert streams
     #[arg(long, value_name = "N", default_value_t = Self::DEFAULT.max_streams)]
     pub max_streams: usize,
-    /// The most state that one push query may keep
+    /// The most state that push queries may keep, all together
     #[arg(long, value_name = "BYTES", default_value_t = Self::DEFAULT.push_state_bytes)]
     pub push_state_bytes: usize,
     /// How long a client may leave a response unread before it is ended
@@ -39,7 +37,7 @@ pub struct Limits {
 
 impl Limits {
     pub const DEFAULT: Self =
-        Self { max_streams: 100, push_state_bytes: 16 << 20, slow_reader_seconds: 30 };
+        Self { max_streams: 100, push_state_bytes: 64 << 20, slow_reader_seconds: 30 };
 
     pub(crate) fn slow_reader(self) -> Duration {
         Duration::from_secs(self.slow_reader_seconds)
@@ -67,8 +65,7 @@ pub struct Server {
     pub pushes: Slots,
     pub scans: Slots,
     pub inserts: Slots,
-    /// By id, what tells each push query to close.
-    pub closers: Mutex<HashMap<String, Arc<AtomicBool>>>,
+    pub subscribers: Subscribers,
     pub stopping: watch::Sender<bool>,
 }
 
@@ -80,7 +77,7 @@ impl Server {
             pushes: slots("push queries"),
             scans: slots("long pull queries"),
             inserts: slots("insert streams"),
-            closers: Mutex::default(),
+            subscribers: Subscribers::new(setup.limits.push_state_bytes),
             stopping: watch::Sender::new(false),
             setup,
         }))

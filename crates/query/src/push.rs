@@ -95,6 +95,11 @@ impl Subscription {
         self.last_step
     }
 
+    /// The bytes of its state.
+    pub fn size(&self) -> usize {
+        self.transient.size()
+    }
+
     /// Sleeps briefly, or until input arrives, unless there is more to do.
     pub fn wait(&mut self) {
         self.transient.wait(self.last_step);

@@ -15,6 +15,9 @@ use crate::table::Fingerprint;
 /// answers come in the order of their questions.
 pub const MESSAGE_BYTES: usize = 2 * limits::RECORD_BYTES;
 
+/// The most spans in one question. The asker keeps the rest for later.
+const SPANS: usize = 512;
+
 /// A question to a worker.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Read {
@@ -112,8 +115,8 @@ impl Read {
             pack::write_unsigned(number, &mut out);
         }
         write_option(self.max_lag, &mut out, pack::write_unsigned);
-        pack::write_unsigned(self.spans.len() as u64, &mut out);
-        for span in &self.spans {
+        pack::write_unsigned(self.spans.len().min(SPANS) as u64, &mut out);
+        for span in self.spans.iter().take(SPANS) {
             pack::write_bytes(&span.from, &mut out);
             pack::write_signed(*span.starts.start(), &mut out);
             pack::write_signed(*span.starts.end(), &mut out);
@@ -131,7 +134,7 @@ impl Read {
         let (table, partition) = (Fingerprint(read_u32(input)?), Partition(read_u32(input)?));
         let max_rows = pack::read_unsigned(input)?;
         let max_lag = read_option(input, pack::read_unsigned)?;
-        let spans = (0..pack::read_length(input)?).map(|_| {
+        let spans = (0..pack::read_length(input)?.min(SPANS)).map(|_| {
             let from = read_vec(input)?;
             let starts = pack::read_signed(input)?..=pack::read_signed(input)?;
             let to = read_option(input, |input| read_option(input, read_vec))?;

@@ -1,5 +1,6 @@
 //! The routes: who may call each, and which handler answers.
 
+mod content;
 mod feed;
 mod inserts;
 mod pull;
@@ -15,17 +16,14 @@ use axum::body::Body;
 use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, Method, Request, StatusCode, Version};
 use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use weir_query::{Error, ErrorKind, Select, Shape};
 
+pub use self::content::Content;
 use crate::peers::tunnel;
 use crate::server::{Server, blocking};
 use crate::token::Grant;
 
-/// The largest request, or line of an insert stream.
-const REQUEST_BYTES: usize = 1 << 20;
 /// How long a request may take to arrive and for its response to begin.
 const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -75,7 +73,7 @@ struct Caller {
 /// `proven` is set once a request shows a token.
 pub async fn respond(
     server: Arc<Server>,
-    request: Request<Body>,
+    request: Request<Content>,
     proven: Arc<AtomicBool>,
 ) -> Response {
     let started = Instant::now();
@@ -92,12 +90,8 @@ pub async fn respond(
         if request.method() != method {
             return Err(ErrorKind::WrongMethod.because(format_args!("{path} takes only {method}")));
         }
-        handle(
-            *route,
-            Caller { server: server.clone(), grant, version: request.version() },
-            request,
-        )
-        .await
+        let caller = Caller { server: server.clone(), grant, version: request.version() };
+        handle(*route, caller, request).await
     };
     let response = tokio::time::timeout(DEADLINE, answer).await.unwrap_or_else(|_| {
         let seconds = DEADLINE.as_secs();
@@ -111,7 +105,7 @@ pub async fn respond(
     response
 }
 
-fn admit(server: &Server, request: &Request<Body>) -> Result<Grant, Error> {
+fn admit(server: &Server, request: &Request<Content>) -> Result<Grant, Error> {
     match &server.setup.tokens {
         Some(tokens) => tokens.check(request.headers().get(AUTHORIZATION)),
         // Without a token, any web page that the user opens could send statements to this port.
@@ -121,7 +115,11 @@ fn admit(server: &Server, request: &Request<Body>) -> Result<Grant, Error> {
     }
 }
 
-async fn handle(route: Route, caller: Caller, request: Request<Body>) -> Result<Response, Error> {
+async fn handle(
+    route: Route,
+    caller: Caller,
+    request: Request<Content>,
+) -> Result<Response, Error> {
     let server = &caller.server;
     Ok(match route {
         Route::Rows => {
@@ -130,13 +128,15 @@ async fn handle(route: Route, caller: Caller, request: Request<Body>) -> Result<
         }
         Route::QueryStream => select(caller, accepted_shape(&request)?, request).await?,
         Route::Query => select(caller, Shape::Tagged, request).await?,
-        Route::Ksql => statements::run(caller.server, read_json(request).await?).await?,
-        Route::CloseQuery => push::close(server, read_json(request).await?)?,
+        Route::Ksql => statements::run(caller.server, request.into_body().json().await?).await?,
+        Route::CloseQuery => push::close(server, request.into_body().json().await?)?,
         Route::InsertsStream => {
             Box::pin(inserts::stream(caller, accepted_shape(&request)?, request.into_body()))
                 .await?
         }
-        Route::Tunnel => tunnel::accept(&server.setup.peers, request, caller.grant).await?,
+        Route::Tunnel => {
+            tunnel::accept(&server.setup.peers, request.map(drop), caller.grant).await?
+        }
         Route::Info => Json(json!({"KsqlServerInfo": {
             "version": env!("CARGO_PKG_VERSION"),
             "kafkaClusterId": "",
@@ -157,8 +157,12 @@ async fn handle(route: Route, caller: Caller, request: Request<Body>) -> Result<
     })
 }
 
-async fn select(caller: Caller, shape: Shape, request: Request<Body>) -> Result<Response, Error> {
-    let request: weir_query::Request = read_json(request).await?;
+async fn select(
+    caller: Caller,
+    shape: Shape,
+    request: Request<Content>,
+) -> Result<Response, Error> {
+    let request: weir_query::Request = request.into_body().json().await?;
     let catalog = caller.server.setup.host.catalog();
     let select = if request.is_quick() {
         catalog.select(&request, shape)?
@@ -172,7 +176,7 @@ async fn select(caller: Caller, shape: Shape, request: Request<Body>) -> Result<
 }
 
 /// The first shape in `Accept` that there is.
-fn accepted_shape(request: &Request<Body>) -> Result<Shape, Error> {
+fn accepted_shape(request: &Request<Content>) -> Result<Shape, Error> {
     let Some(accept) = request.headers().get(ACCEPT) else { return Ok(Shape::Delimited) };
     let shape = |media: &str| match media.split(';').next()?.trim() {
         DELIMITED | "*/*" | "application/*" => Some(Shape::Delimited),
@@ -183,30 +187,6 @@ fn accepted_shape(request: &Request<Body>) -> Result<Shape, Error> {
     accept.to_str().unwrap_or_default().split(',').find_map(shape).ok_or_else(|| {
         ErrorKind::NotAcceptable.because(format_args!("accept {DELIMITED}, {JSON} or {KSQL_JSON}"))
     })
-}
-
-async fn read_json<T: DeserializeOwned>(request: Request<Body>) -> Result<T, Error> {
-    let (mut chunks, mut bytes) = (request.into_body().into_data_stream(), Vec::new());
-    while let Some(chunk) = chunks.next().await {
-        bytes.extend_from_slice(&chunk.map_err(|error| ErrorKind::BadRequest.because(error))?);
-        check_size(bytes.len())?;
-    }
-    parse_json(&bytes)
-}
-
-fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    serde_json::from_slice(bytes).map_err(|error| {
-        ErrorKind::BadRequest.because(format_args!("the request is not the JSON expected: {error}"))
-    })
-}
-
-fn check_size(bytes: usize) -> Result<(), Error> {
-    if bytes > REQUEST_BYTES {
-        let limit = REQUEST_BYTES >> 20;
-        return Err(ErrorKind::TooLarge
-            .because(format_args!("the request passes the limit of {limit} MiB")));
-    }
-    Ok(())
 }
 
 fn check_inserts_allowed(server: &Server) -> Result<(), Error> {

@@ -1,7 +1,5 @@
 //! Runs each query that reads topics on a thread of its own, for as long as it is being read.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use axum::response::Response;
@@ -53,9 +51,8 @@ pub async fn answer(caller: Caller, push: Box<Push>, shape: Shape) -> Result<Res
 }
 
 fn follow(subscription: &mut Subscription, feed: &Feed, runtime: &Handle) -> Ending {
-    let closers = &feed.caller.server.closers;
-    let closed = Arc::new(AtomicBool::new(false));
-    closers.lock().insert(subscription.id.clone(), closed.clone());
+    let subscribers = &feed.caller.server.subscribers;
+    subscribers.add(&subscription.id);
     let ending = loop {
         let mut sent = Ok(());
         let ending = subscription.step(&mut |chunk| {
@@ -63,23 +60,21 @@ fn follow(subscription: &mut Subscription, feed: &Feed, runtime: &Handle) -> End
                 sent = runtime.block_on(feed.send(chunk));
             }
         });
+        let ending = ending.or_else(|| subscribers.report(&subscription.id, subscription.size()));
         match (sent.and_then(|()| feed.check()), ending) {
             (Err(error), _) => break Ending::Failed(error),
             (Ok(()), Some(ending)) => break ending,
-            (Ok(()), None) if closed.load(Ordering::Relaxed) => break Ending::Completed,
             (Ok(()), None) => subscription.wait(),
         }
     };
-    closers.lock().remove(&subscription.id);
+    subscribers.remove(&subscription.id);
     ending
 }
 
 pub fn close(server: &Server, Close { query_id }: Close) -> Result<Response, Error> {
-    let closed = server.closers.lock().get(&query_id).cloned().ok_or_else(|| {
+    server.subscribers.close(&query_id).then(Response::default).ok_or_else(|| {
         ErrorKind::BadRequest.because(format_args!(
             "no push query `{query_id}` runs on this server; closing its connection also ends a query"
         ))
-    })?;
-    closed.store(true, Ordering::Relaxed);
-    Ok(Response::default())
+    })
 }

@@ -79,7 +79,7 @@ async fn send(
 /// Joins the caller to this pod's worker, for as long as its token is accepted.
 pub async fn accept(
     peers: &Peers,
-    request: Request<Body>,
+    request: Request<()>,
     grant: Grant,
 ) -> Result<Response<Body>, Error> {
     let wanted = request.headers().get(UPGRADE).is_some_and(|it| it == PROTOCOL);

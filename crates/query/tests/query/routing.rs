@@ -38,6 +38,19 @@ fn a_key_takes_one_partition_under_every_partitioner_and_after_a_shuffle() {
 }
 
 #[test]
+fn a_list_of_more_keys_than_one_question_takes_finds_each_once() {
+    let mut world = events("KAFKA");
+    (0..3000)
+        .for_each(|n| world.write("events", Partitioner::Murmur2, &format!("k{}", n * 2), "{}", 0));
+    world.declare(BY_KEY);
+    world.settle();
+    let keys: Vec<_> = (0..6000).map(|n| format!("'k{n}'")).collect();
+    let rows = world.rows(&format!("SELECT k FROM by_key WHERE k IN ({});", keys.join(",")));
+    assert_eq!(rows.len(), 3000);
+    assert_eq!(rows.iter().collect::<std::collections::HashSet<_>>().len(), 3000);
+}
+
+#[test]
 fn a_key_that_its_producer_spells_another_way_is_still_found() {
     let mut world = events("JSON");
     (0..20).for_each(|n| {

@@ -36,7 +36,7 @@ impl World {
         for statement in weir_sql::parse(sql).unwrap() {
             match self.session.execute(&statement, &Topics(&self.log)).unwrap() {
                 Effect::Declared(relation) => {
-                    drop(weir_runtime::declare(&self.log, &relation).unwrap())
+                    weir_runtime::declare(&self.log, &relation).unwrap();
                 }
                 Effect::Query(plan) => self.start(plan),
                 other => panic!("{other:?}"),

@@ -107,7 +107,7 @@ fn each_limit_is_named_when_it_is_passed() -> Result<()> {
     for (sql, code, limit) in [
         (CHANGES.to_owned(), 429, "limit of 1 push queries"),
         (" ".repeat(300 << 10), 400, "limit of 256 KiB"),
-        (" ".repeat(1 << 20), 413, "limit of 1 MiB"),
+        (" ".repeat(2 << 20), 413, "limit of 1 MiB"),
         (format!("SELECT {}1 FROM totals;", "(".repeat(10_000)), 400, "128"),
     ] {
         let (status, message) = refusal(gateway.sql("/query-stream", &sql)?)?;

@@ -20,6 +20,7 @@ import org.apache.kafka.streams.kstream.SessionWindows;
 import org.apache.kafka.streams.kstream.StreamJoined;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.WindowedSerdes;
+import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.WindowStore;
 
 /** Each workload in the DSL. Only the fields that a result needs are stored or repartitioned. */
@@ -73,10 +74,13 @@ final class Workloads {
   }
 
   private void avro() {
-    Serde<Rows.Event> in = Serdes.serdeFrom(Json.of(Rows.Event.class).serializer(), new Avro.Reader());
+    // A source only reads and a sink only writes, so the other half of each serde is never called.
+    Serde<Rows.Event> in =
+        Serdes.serdeFrom(Json.of(Rows.Event.class).serializer(), new Avro.Reader());
     Serde<Rows.Projected> out =
         Serdes.serdeFrom(new Avro.Writer(), Json.of(Rows.Projected.class).deserializer());
-    write(builder.stream(topic("left"), Consumed.with(TEXT, in)).mapValues(Rows.Projected::of), TEXT, out);
+    KStream<String, Rows.Event> events = builder.stream(topic("left"), Consumed.with(TEXT, in));
+    write(events.mapValues(Rows.Projected::of), TEXT, out);
   }
 
   private void totals(KStream<String, Long> amounts) {
@@ -133,7 +137,7 @@ final class Workloads {
   private void foreignKey() {
     KTable<String, String> sales =
         table("left", Rows.Sale.class)
-            .mapValues(it -> it.product + " " + it.amount, Materialized.with(TEXT, TEXT));
+            .mapValues(it -> it.product + " " + it.amount, store("sales", TEXT));
     write(
         sales
             .join(
@@ -161,13 +165,19 @@ final class Workloads {
   }
 
   private KTable<String, Long> amountTable() {
-    return table("left", Rows.Amount.class)
-        .mapValues(it -> it.amount, Materialized.with(TEXT, NUMBER));
+    return table("left", Rows.Amount.class).mapValues(it -> it.amount, store("amounts", NUMBER));
   }
 
   private KTable<String, String> emailTable() {
-    return table("right", Rows.Contact.class)
-        .mapValues(it -> it.email, Materialized.with(TEXT, TEXT));
+    return table("right", Rows.Contact.class).mapValues(it -> it.email, store("emails", TEXT));
+  }
+
+  /** Only a store with a name is kept in place of the source's whole rows. */
+  private static <V> Materialized<String, V, KeyValueStore<Bytes, byte[]>> store(
+      String name, Serde<V> value) {
+    return Materialized.<String, V, KeyValueStore<Bytes, byte[]>>as(name)
+        .withKeySerde(TEXT)
+        .withValueSerde(value);
   }
 
   private static KGroupedStream<String, Long> group(KStream<String, Long> amounts) {

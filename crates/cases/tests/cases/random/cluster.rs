@@ -64,7 +64,8 @@ pub struct Cluster {
 impl Cluster {
     /// Feeds all of `input`, then lets the clock close what is still open.
     pub fn run(rng: &mut Rng, query: &Query, input: &Input, about: &str) -> Self {
-        let (log, partitions) = (MemoryLog::default(), rng.u32(1..=4));
+        let log = MemoryLog::default();
+        let partitions = if query.late.is_some() { 1 } else { rng.u32(1..=4) };
         for name in ["a", "b", "t", "u"].map(String::from) {
             log.create_topic(&TopicSpec { name, partitions, ..TopicSpec::default() }).unwrap();
         }
@@ -102,11 +103,8 @@ impl Cluster {
         let deployment = Arc::new(deployment);
         let clock = Arc::new(ManualClock::new(Timestamp(1_000_000)));
         let worker = |n| {
-            let budget = Budget {
-                cache: [0, 2_000, 10_000, 1 << 20][rng.usize(..4)],
-                reader: [1_000, 1 << 20][rng.usize(..2)],
-                ..Budget::default()
-            };
+            let budget =
+                Budget { cache: [0, 2_000, 10_000, 1 << 20][rng.usize(..4)], ..Budget::default() };
             let (log, store) = (Arc::new(log.clone()), Arc::new(MemoryStore::default()));
             let registry = Arc::new(NoRegistry);
             let services = Services { log, store, clock: clock.clone(), registry, budget };

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod input;
+mod late;
 mod queries;
 
 use std::ops::Range;
@@ -33,7 +34,7 @@ fn check(choose: fn(&mut Rng, &Input) -> Query) {
         let about = format!("seed {seed}: {}", query.sql);
         let mut cluster = Cluster::run(rng, &query, &input, &about);
         query.expected.sort();
-        assert_eq!(cluster.dead_letters(), 0, "{about}");
+        assert_eq!(cluster.dead_letters(), query.late.unwrap_or(0), "{about}");
         assert_same(&cluster.written(&query), &query.expected, &format!("the sink, {about}"));
         if query.is_readable {
             assert_same(&cluster.readable(), &query.expected, &format!("pull queries, {about}"));
@@ -69,6 +70,16 @@ fn sessions_match_a_batch_evaluation() {
 }
 
 #[test]
+fn late_records_count_only_in_time_windows_that_are_open() {
+    check(late::time_windows);
+}
+
+#[test]
+fn late_records_join_only_sessions_that_are_kept() {
+    check(late::sessions);
+}
+
+#[test]
 fn filters_and_aggregates_of_tables_match_a_batch_evaluation() {
     check(queries::over_a_table);
 }
@@ -86,6 +97,11 @@ fn a_backlog_joins_its_table_as_of_each_row() {
 #[test]
 fn table_joins_match_a_batch_evaluation() {
     check(queries::table_join);
+}
+
+#[test]
+fn joins_of_three_match_a_batch_evaluation() {
+    check(queries::three_way_join);
 }
 
 #[test]

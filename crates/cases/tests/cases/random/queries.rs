@@ -19,10 +19,12 @@ pub struct Query {
     pub needs_backlog: bool,
     /// Whether its records may be put in any partition, for `Repartition` to sort out.
     pub can_scatter: bool,
+    /// How many records are late, if any can be. Stream time is then that of a single partition.
+    pub late: Option<usize>,
 }
 
 impl Query {
-    fn table(select: String, expected: Vec<Row>) -> Self {
+    pub fn table(select: String, expected: Vec<Row>) -> Self {
         let sql = format!("CREATE TABLE result AS {select};");
         Self { sql, expected, is_readable: true, ..Self::default() }
     }
@@ -138,17 +140,13 @@ pub fn over_a_table(rng: &mut Rng, input: &Input) -> Query {
         let expected = rows.map(|row| vec![Some(row.k), row.g, row.v]).collect();
         return Query::table(format!("SELECT k, g, v FROM t WHERE v >= {least}"), expected);
     }
-    let mut groups = BTreeMap::<_, (i64, i64)>::new();
-    for (group, v) in rows.filter_map(|row| row.g.zip(row.v)) {
-        let (count, sum) = groups.entry(group).or_default();
-        (*count, *sum) = (*count + 1, *sum + v);
-    }
+    let mut groups = BTreeMap::new();
+    rows.for_each(|row| tally(&mut groups, row.g, row.v));
     let select = format!(
         "SELECT g, COUNT(*) AS n, SUM(v) AS total FROM t WHERE v >= {least} \
          GROUP BY g HAVING COUNT(*) > 0"
     );
-    let expected = groups.into_iter().map(|(g, (n, sum))| vec![Some(g), Some(n), Some(sum)]);
-    Query::table(select, expected.collect())
+    Query::table(select, groups.into_values().collect())
 }
 
 /// The column that holds a join's key.
@@ -190,10 +188,7 @@ pub fn stream_table_join(rng: &mut Rng, input: &Input) -> Query {
     let select = format!("SELECT a.{on}, a.v AS x, t.v AS y FROM a {kind} t ON a.{on} = t.k");
     let table = input.of("t");
     let result = |a: Event| {
-        let all = table.iter().filter(|version| Some(version.k) == key(&a));
-        let versions: Vec<_> = all.skip_while(|version| version.v.is_none()).collect();
-        let as_of = versions.iter().rfind(|version| version.time <= a.time);
-        let found = as_of.or(versions.first()).and_then(|version| version.v);
+        let found = as_of(&table, key(&a), a.time).and_then(|row| row.v);
         (keeps_left || found.is_some()).then(|| vec![key(&a), a.v, found])
     };
     let expected = input.of("a").into_iter().filter_map(result).collect();
@@ -225,4 +220,40 @@ pub fn foreign_key_join(rng: &mut Rng, input: &Input) -> Query {
         (keeps_left || found.is_some()).then(|| vec![Some(row.k), row.v, found])
     };
     Query::table(select, input.rows("t").into_values().filter_map(result).collect())
+}
+
+/// Two streams on a column, then a table on another, then groups on a third: three shuffles.
+pub fn three_way_join(rng: &mut Rng, input: &Input) -> Query {
+    let within = rng.i64(5..60);
+    let select = format!(
+        "SELECT t.g, COUNT(*) AS n, SUM(b.v) AS total FROM a \
+         JOIN b WITHIN {within} MILLISECONDS GRACE PERIOD {} MILLISECONDS ON a.g = b.g \
+         JOIN t ON a.k = t.k GROUP BY t.g",
+        input.slack
+    );
+    let (right, table) = (input.of("b"), input.of("t"));
+    let mut groups = BTreeMap::new();
+    for a in input.of("a").iter().filter(|a| a.g.is_some()) {
+        for b in right.iter().filter(|b| a.g == b.g && (a.time - b.time).abs() <= within) {
+            let row = as_of(&table, Some(a.k), a.time.max(b.time));
+            tally(&mut groups, row.and_then(|row| row.g), b.v);
+        }
+    }
+    Query { needs_backlog: true, ..Query::table(select, groups.into_values().collect()) }
+}
+
+/// Adds a value to a row of its group's key, count and sum.
+fn tally(groups: &mut BTreeMap<i64, Row>, group: Option<i64>, value: Option<i64>) {
+    if let Some((group, value)) = group.zip(value) {
+        let row = groups.entry(group).or_insert(vec![Some(group), Some(0), Some(0)]);
+        (row[1], row[2]) = (row[1].map(|count| count + 1), row[2].map(|sum| sum + value));
+    }
+}
+
+/// The row that a key had at `time`, or else its first.
+fn as_of(table: &[Event], key: Option<i64>, time: i64) -> Option<&Event> {
+    let all = table.iter().filter(|version| Some(version.k) == key);
+    let versions: Vec<_> = all.skip_while(|version| version.v.is_none()).collect();
+    let found = versions.iter().rfind(|version| version.time <= time).or(versions.first());
+    found.copied().filter(|version| version.v.is_some())
 }

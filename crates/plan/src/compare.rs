@@ -60,7 +60,7 @@ impl Subject {
     /// With the reason that a difference gives. One change often causes others, which come later here.
     const ALL: [(Self, &str); 13] = [
         (Self::Sink, "the sink's name, kind, topic or formats change"),
-        (Self::Sources, "the query reads other topics"),
+        (Self::Sources, "the query reads other sources, or other topics"),
         (
             Self::Reading,
             "a source's key, format or time changes, and stored rows were read the old way",
@@ -167,7 +167,7 @@ impl Facts {
     }
 
     fn scan(&mut self, Scan { source, columns }: &Scan, own: &mut Meaning) {
-        self.add(Subject::Sources, (&source.topic.name, source.kind));
+        self.add(Subject::Sources, (&source.name, &source.topic.name, source.kind));
         if self.has_state {
             let formats = [&source.key_format, &source.value_format]
                 .map(|it| (it.kind, it.unwrapped, it.delimiter));

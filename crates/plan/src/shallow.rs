@@ -4,6 +4,9 @@
 //! JSON. So a tree is stored as a list of pieces, each with the JSON pointer to its place in those
 //! before it. Most trees are one piece.
 
+use std::panic::resume_unwind;
+use std::thread;
+
 use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -12,16 +15,25 @@ use serde_json::Value;
 /// The most levels in a piece, which leaves room for whatever a plan is stored in.
 const LEVELS: usize = 64;
 
-pub(crate) fn serialize<S: Serializer>(tree: &impl Serialize, to: S) -> Result<S::Ok, S::Error> {
-    let mut pieces = vec![(String::new(), serde_json::to_value(tree).map_err(S::Error::custom)?)];
-    let mut next = 0;
-    while let Some((pointer, piece)) = pieces.get_mut(next) {
-        let mut deeper = Vec::new();
-        cut(piece, pointer, LEVELS, &mut deeper);
-        pieces.append(&mut deeper);
-        next += 1;
-    }
-    pieces.serialize(to)
+/// The code that serde derives has large frames, and the deepest plans would overflow a usual stack.
+const STACK_BYTES: usize = 16 << 20;
+
+pub(crate) fn serialize<S: Serializer>(
+    tree: &(impl Serialize + Sync),
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    let pieces = on_large_stack(|| {
+        let mut pieces = vec![(String::new(), serde_json::to_value(tree)?)];
+        let mut next = 0;
+        while let Some((pointer, piece)) = pieces.get_mut(next) {
+            let mut deeper = Vec::new();
+            cut(piece, pointer, LEVELS, &mut deeper);
+            pieces.append(&mut deeper);
+            next += 1;
+        }
+        Ok(pieces)
+    });
+    pieces.map_err(S::Error::custom)?.serialize(to)
 }
 
 /// Moves out what lies more than `levels` below `value`. `pointer` is left as it was found.
@@ -43,13 +55,23 @@ fn cut(value: &mut Value, pointer: &mut String, levels: usize, deeper: &mut Vec<
     }
 }
 
-pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: DeserializeOwned + Send>(
     from: D,
 ) -> Result<T, D::Error> {
+    let pieces = Vec::<(String, Value)>::deserialize(from)?;
     let mut tree = Value::Null;
-    for (pointer, piece) in Vec::<(String, Value)>::deserialize(from)? {
+    for (pointer, piece) in pieces {
         *tree.pointer_mut(&pointer).ok_or_else(|| D::Error::custom("a piece has no place"))? =
             piece;
     }
-    T::deserialize(tree).map_err(D::Error::custom)
+    on_large_stack(|| T::deserialize(tree)).map_err(D::Error::custom)
+}
+
+fn on_large_stack<T: Send>(
+    work: impl FnOnce() -> serde_json::Result<T> + Send,
+) -> serde_json::Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(serde_json::Error::io)?.join().unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }

@@ -1,7 +1,7 @@
 //! Plans the queries whose rows go to the caller.
 
-use weir_plan::{Expr, ExprKind, Format, FormatKind, Plan, RelationKind, ScanColumn, Sink};
-use weir_types::{Column, ColumnKind, Schema, SqlType, Value};
+use weir_plan::{Expr, ExprKind, Plan, RelationKind, ScanColumn, Sink};
+use weir_types::{Column, ColumnKind, Schema};
 
 use super::{Output, Reader, bounds, output};
 use crate::Environment;
@@ -100,41 +100,17 @@ fn pull(mut binder: Binder<'_>, select: &Select, outputs: Vec<Output>) -> Result
 
 /// Where a stored row has each of the scope's columns, if it does.
 fn stored_columns(scope: &Scope<'_>) -> Vec<Option<ExprKind>> {
-    let format = &scope.sources[0].relation.value_format;
     let (mut keys, mut others) = ((0..).map(ExprKind::Key), (0..).map(ExprKind::Column));
     let columns = scope.sources[0].scan.iter().zip(&scope.columns);
     let stored = columns.map(|(scanned, column)| match scanned {
         ScanColumn::Column(_) if column.role == Role::Key => keys.next(),
-        ScanColumn::Column(_) if column.role == Role::Header => others.next(),
-        ScanColumn::Column(_) => others.next().map(|it| as_written(it, &column.ty, format)),
+        ScanColumn::Column(_) => others.next(),
         ScanColumn::RowTime => Some(ExprKind::RowTime),
         ScanColumn::WindowStart => Some(ExprKind::WindowStart),
         ScanColumn::WindowEnd => Some(ExprKind::WindowEnd),
         ScanColumn::RowPartition | ScanColumn::RowOffset => None,
     });
     stored.collect()
-}
-
-/// Plain Protobuf writes NULL as the type's default. A pull query shows that too, so that it agrees
-/// with whatever reads the table's topic.
-fn as_written(column: ExprKind, ty: &SqlType, format: &Format) -> ExprKind {
-    let is_protobuf = matches!(format.kind, FormatKind::Protobuf | FormatKind::ProtobufNosr);
-    let default = match ty {
-        _ if !is_protobuf || format.nullable.is_some() || format.schema_id.is_some() => {
-            return column;
-        }
-        SqlType::Boolean => Value::Boolean(false),
-        SqlType::Int => Value::Int(0),
-        SqlType::BigInt => Value::BigInt(0),
-        SqlType::Double => Value::Double(0.0),
-        SqlType::String => Value::String(""),
-        SqlType::Bytes => Value::Bytes(&[]),
-        SqlType::Array(_) => Value::Array(&[]),
-        SqlType::Map(..) => Value::Map(&[]),
-        _ => return column,
-    };
-    let arguments = vec![Expr::new(column, ty.clone()), Expr::literal(default, ty.clone())];
-    ExprKind::Call { function: "IFNULL".to_owned(), arguments }
 }
 
 fn schema(outputs: &[Output], is_key: impl Fn(&str) -> bool) -> Schema {

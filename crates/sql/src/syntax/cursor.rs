@@ -13,6 +13,9 @@ const RESERVED: [&str; 33] = [
     "NULL", "ON", "OR", "RIGHT", "SELECT", "THEN", "TRUE", "WHEN", "WHERE", "WITH",
 ];
 
+/// The longest name. A join repeats an alias in the name of each column.
+const NAME_BYTES: usize = 255;
+
 pub(super) struct Parser<'a> {
     tokens: &'a [Token],
     at: usize,
@@ -124,6 +127,9 @@ impl<'a> Parser<'a> {
     /// `what` says what the name is of.
     pub fn name(&mut self, what: &str) -> Result<Name> {
         match self.peek() {
+            Some(token) if self.sees_name() && token.text.len() > NAME_BYTES => Err(token
+                .span
+                .invalid(format!("this name is past the limit of {NAME_BYTES} bytes"))),
             Some(token) if self.sees_name() => {
                 self.skip(1);
                 Ok(Name { text: token.text.clone(), span: token.span })

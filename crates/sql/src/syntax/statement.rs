@@ -48,7 +48,7 @@ impl Parser<'_> {
             ("DESCRIBE", Self::describe),
             ("EXPLAIN", Self::explain),
             ("TERMINATE ALL", |_| Ok(Command::Terminate(None))),
-            ("TERMINATE", |parser| Ok(Command::Terminate(Some(parser.name("a query's id")?)))),
+            ("TERMINATE", |parser| Ok(Command::Terminate(Some(parser.query_id()?)))),
         ];
         // For the suggestion, should it be misspelt.
         self.eat("SELECT");
@@ -221,10 +221,25 @@ impl Parser<'_> {
         })
     }
 
+    /// A quoted name, or words and numbers joined by `.` and `-` with no space between.
+    fn query_id(&mut self) -> Result<Name> {
+        let mut id = self.name("a query's id")?;
+        while let Some(part) = self.peek().filter(|part| {
+            let is_part =
+                matches!(part.kind, Kind::Word | Kind::Number) || part.is(".") || part.is("-");
+            is_part && part.span.start == id.span.end
+        }) {
+            id.text += &part.text;
+            id.span = id.span.to(part.span);
+            self.skip(1);
+        }
+        Ok(id)
+    }
+
     fn explain(&mut self) -> Result<Command> {
         let start = self.here();
         if !["SELECT", "CREATE", "INSERT INTO", "WITH"].iter().any(|phrase| self.sees(phrase)) {
-            return self.name("a query, or a query's id").map(Command::ExplainQuery);
+            return self.query_id().map(Command::ExplainQuery);
         }
         let command = Box::new(self.command()?);
         Ok(Command::Explain { command, span: self.since(start) })

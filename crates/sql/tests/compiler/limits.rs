@@ -15,7 +15,8 @@ fn nested((open, inner, close): (&str, &str, &str), levels: usize) -> String {
     format!("CREATE STREAM out AS SELECT bike, {value} AS x FROM trips")
 }
 
-const SHAPES: [(&str, &str, &str); 10] = [
+const SHAPES: [(&str, &str, &str); 11] = [
+    ("CASE km WHEN ", "dock", " THEN 1 END"),
     ("(", "km", ")"),
     ("ABS(", "km", ")"),
     ("", "dock", " + 1"),
@@ -65,6 +66,8 @@ fn a_long_run_of_ors_is_not_nesting() {
 fn text_past_the_limit_is_refused() {
     assert!(compile(&" ".repeat(SQL_BYTES)).is_ok());
     assert!(refusal(&" ".repeat(SQL_BYTES + 1)).contains("limit of 256 KiB"));
+    let named = |bytes| format!("SELECT km AS {} FROM trips", "x".repeat(bytes));
+    assert!(compile(&named(255)).is_ok() && refusal(&named(256)).contains("limit of 255 bytes"));
     let doubling = "DEFINE v = '${v}${v}';".repeat(100);
     assert!(refusal(&format!("DEFINE v = 'x'; {doubling}")).contains("limit of 256 KiB"));
 }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod changes;
+mod effects;
 mod limits;
 mod messages;
 mod plans;

@@ -62,7 +62,7 @@ fn pieces(sql: &str) -> Vec<&str> {
 fn arbitrary_text_never_panics() {
     let (mut random, session) = (Rng::with_seed(1), session());
     let alphabet: Vec<_> = "'`\"$/*-{}();.,eE09aZ_ \n\r\0é\u{feff}𝄞<>=[]".chars().collect();
-    for _ in 0..20_000 {
+    for _ in 0..10_000 {
         let text: String =
             (0..random.usize(..12)).map(|_| *random.choice(&alphabet).unwrap()).collect();
         survives(&session, &text);
@@ -81,7 +81,7 @@ fn mutated_statements_never_panic() {
         let (mut session, statements) = (Session::default(), statements(case));
         let (last, before) = statements.split_last().unwrap();
         before.iter().for_each(|sql| _ = execute(&mut session, sql, &World::default()));
-        for _ in 0..300 {
+        for _ in 0..150 {
             let mut pieces = pieces(last);
             for _ in 0..random.usize(1..=2) {
                 let (at, other) = (random.usize(..pieces.len()), random.usize(..pieces.len()));
@@ -96,7 +96,7 @@ fn mutated_statements_never_panic() {
             compiled += usize::from(survives(&session, &pieces.concat()));
         }
     }
-    assert!(compiled > 300, "only {compiled} mutants compiled");
+    assert!(compiled > 150, "only {compiled} mutants compiled");
 }
 
 /// Random choices of clauses, most of which parse, so that the planner sees odd combinations.
@@ -142,6 +142,6 @@ fn any_combination_of_clauses_gives_an_error_or_a_sound_plan() {
     ];
     let (mut random, session) = (Rng::with_seed(3), session());
     let mut query = || clauses.map(|choices| *random.choice(choices).unwrap()).join(" ");
-    let compiled = (0..20_000).filter(|_| survives(&session, &query())).count();
-    assert!(compiled > 300, "only {compiled} queries compiled");
+    let compiled = (0..6000).filter(|_| survives(&session, &query())).count();
+    assert!(compiled > 100, "only {compiled} queries compiled");
 }

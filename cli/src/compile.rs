@@ -5,23 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use weir_api::{Query, QueryKind, QuerySpec};
-use weir_plan::{Plan, Relation, RelationKind, Sink};
+use weir_plan::{Plan, Relation, RelationKind};
 use weir_runtime::Request;
 use weir_sql::{Effect, Environment, ErrorKind, InsertValues, Session, Statement, Subject};
 
 use crate::problem::{Place, Problem, Problems};
 use crate::project::{Project, Resource};
 use crate::text::Text;
+use crate::unit::{Claims, Unit, in_order};
 use crate::yaml;
 
 const DEFAULT: &str = "default";
-
-/// A resource, or a statement of a script that stands for one.
-#[derive(Clone)]
-pub struct Unit {
-    pub query: Query,
-    pub subject: Subject,
-}
 
 /// The streams and tables of one namespace and connection.
 #[derive(Clone)]
@@ -56,6 +50,7 @@ impl Catalog {
             if is_alone || (namespace, connection) == (DEFAULT, DEFAULT) {
                 project.scripts.iter().for_each(|it| catalog.add_script(it, world, &mut problems));
             }
+            catalog.sort();
             catalog
         };
         let catalogs = groups.into_iter().map(catalog).collect();
@@ -111,6 +106,11 @@ impl Catalog {
         Ok(effect)
     }
 
+    /// Puts the units in order again, after `execute`.
+    pub fn sort(&mut self) {
+        self.units = in_order(std::mem::take(&mut self.units));
+    }
+
     fn new(project: &Project, namespace: &str, connection: &str) -> Self {
         let spec = project.connections.iter().find(|it| {
             it.metadata.name.as_deref() == Some(connection)
@@ -134,10 +134,14 @@ impl Catalog {
         problems: &mut Vec<Problem>,
     ) {
         let queries: Vec<_> = resources.iter().map(|resource| &resource.query).collect();
-        let (mut units, mut missing) = (Vec::new(), Vec::new());
+        let (mut units, mut missing, mut claims) = (Vec::new(), Vec::new(), Claims::default());
         for (resource, subject) in resources.iter().zip(weir_operator::compile(&queries, world)) {
             match subject {
-                Ok(subject) => units.push(Unit { query: resource.query.clone(), subject }),
+                Ok(subject) => {
+                    let unit = Unit { query: resource.query.clone(), subject };
+                    problems.extend(claims.take(&unit).err().map(|it| resource.place.problem(it)));
+                    units.push(unit);
+                }
                 Err(weir_operator::Problem { sql: Some(error), .. }) => {
                     let place = yaml::locate(&resource.sql, &resource.query.spec.sql, error.span());
                     let is_missing = matches!(error.kind(), ErrorKind::MissingSource(_));
@@ -151,7 +155,7 @@ impl Catalog {
         if problems.is_empty() {
             *problems = missing;
         }
-        self.units = in_order(units);
+        self.units = units;
         for Unit { subject, .. } in self.units.iter().filter(|unit| !unit.inserts()) {
             match subject.read_only {
                 true => self.session.declare_source(subject.relation.clone()),
@@ -210,12 +214,10 @@ impl Catalog {
         unit.query.metadata.name = Some(name);
         unit.query.metadata.namespace = Some(self.namespace.clone());
 
-        let mut units = std::mem::take(&mut self.units);
-        units.retain(|old| {
+        self.units.retain(|old| {
             unit.inserts() || old.inserts() || old.subject.relation.name != relation.name
         });
-        units.push(unit);
-        self.units = in_order(units);
+        self.units.push(unit);
     }
 
     fn remove(&mut self, name: &str) -> Result<()> {
@@ -239,51 +241,7 @@ impl Catalog {
         }
         stopped.retain(|unit| !unit.inserts());
         stopped.iter_mut().for_each(|unit| unit.subject.plan = None);
-        self.units = in_order([stopped, kept].concat());
+        self.units = [stopped, kept].concat();
         Ok(())
     }
-}
-
-impl Unit {
-    /// Such as `MaterializedTable/revenue`.
-    pub fn title(&self) -> String {
-        format!("{}/{}", self.query.kind, self.query.name())
-    }
-
-    pub fn sources(&self) -> impl Iterator<Item = &Relation> {
-        self.subject.plan.iter().flat_map(Plan::sources)
-    }
-
-    /// Whether it is an INSERT INTO, whose subject belongs to another unit.
-    pub fn inserts(&self) -> bool {
-        matches!(self.subject.plan, Some(Plan { sink: Sink::Insert(_), .. }))
-    }
-}
-
-/// Puts each unit after those whose topics it reads or inserts into, and keeps the order otherwise.
-fn in_order(units: Vec<Unit>) -> Vec<Unit> {
-    let mut on_topic = BTreeMap::<_, Vec<_>>::new();
-    for (index, unit) in units.iter().enumerate() {
-        on_topic.entry(&unit.subject.relation.topic.name).or_default().push(index);
-    }
-    let needs = |index: usize| {
-        let unit = &units[index];
-        let target = unit.inserts().then_some(&unit.subject.relation);
-        let others = unit.sources().chain(target).filter_map(|it| on_topic.get(&it.topic.name));
-        others.flatten().copied()
-    };
-    let (mut rank, mut seen) = (vec![0; units.len()], vec![false; units.len()]);
-    let (mut path, mut ranked): (Vec<_>, _) =
-        ((0..units.len()).rev().map(|it| (it, false)).collect(), 0);
-    while let Some((index, is_ready)) = path.pop() {
-        if is_ready {
-            (rank[index], ranked) = (ranked, ranked + 1);
-        } else if !std::mem::replace(&mut seen[index], true) {
-            path.push((index, true));
-            path.extend(needs(index).map(|other| (other, false)));
-        }
-    }
-    let mut units: Vec<_> = rank.into_iter().zip(units).collect();
-    units.sort_by_key(|(rank, _)| *rank);
-    units.into_iter().map(|(_, unit)| unit).collect()
 }

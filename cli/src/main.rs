@@ -9,6 +9,7 @@ mod project;
 mod schema;
 mod table;
 mod text;
+mod unit;
 mod yaml;
 
 use std::io::{self, Write};

@@ -31,8 +31,16 @@ pub struct Key {
 }
 
 pub fn documents(file: &Arc<Text>) -> Result<Vec<Node>, Problem> {
+    // The defaults are too small for what `kustomize build` gives for a whole cluster.
+    let budget = serde_saphyr::budget! {
+        max_documents: 100_000,
+        max_nodes: 2_000_000,
+        max_events: 8_000_000,
+        enforce_alias_anchor_ratio: false,
+    };
     // `n`, `y` and `no` are likely values of a record.
-    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let options =
+        serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
     serde_saphyr::from_str_multiple_with_options(&file.content, options).map_err(|error| {
         let message = without_position(error.render_with_formatter(&UserMessageFormatter));
         // A syntax error has its offset in characters only.
@@ -92,7 +100,7 @@ impl Node {
 /// A parser's message, less the line and column that end it.
 pub fn without_position(error: impl fmt::Display) -> String {
     let message = error.to_string();
-    message.rsplit_once(" at line ").map_or(&*message, |(start, _)| start).to_owned()
+    message.split_once(" at line ").map_or(&*message, |(start, _)| start).to_owned()
 }
 
 /// Where the bytes `within` a string's `value` are in the file that spells it at `spelt`.

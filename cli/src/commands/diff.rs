@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use weir_plan::Change;
 
 use super::{Output, Schemas, Verdict};
-use crate::compile::{Catalog, Unit};
+use crate::compile::Catalog;
 use crate::project::Project;
 use crate::text::STDIN;
+use crate::unit::Unit;
 
 #[derive(clap::Args)]
 pub struct Options {

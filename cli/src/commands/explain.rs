@@ -5,7 +5,7 @@ use serde_json::json;
 use weir_sql::Subject;
 
 use super::{Output, Sources};
-use crate::compile::Unit;
+use crate::unit::Unit;
 
 #[derive(clap::Args)]
 pub struct Options {

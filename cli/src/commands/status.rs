@@ -12,7 +12,7 @@ use weir_runtime::{Activity, Status};
 
 use super::{Output, Verdict};
 use crate::cluster::{self, Cluster};
-use crate::table::align;
+use crate::table::Table;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -156,5 +156,5 @@ fn partitions(workers: &[Report]) -> String {
 fn section(header: &str, rows: impl Iterator<Item = Vec<String>>) -> Option<String> {
     let lines: Vec<_> =
         [header.split(' ').map(String::from).collect()].into_iter().chain(rows).collect();
-    (lines.len() > 1).then(|| align(&lines))
+    (lines.len() > 1).then(|| Table::default().lay_out(&lines, None))
 }

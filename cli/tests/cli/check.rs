@@ -93,9 +93,21 @@ fn files_as_people_save_them_and_other_kinds_change_nothing() {
 }
 
 #[test]
+fn two_resources_cannot_share_a_name_or_a_tables_topic() {
+    let twin = |name, sql: &str| {
+        format!("{}---\n{}", project(TAKINGS), resource("MaterializedTable", name, sql))
+    };
+    check(&twin("takings", &TAKINGS.replace("takings", "other"))).expect(1, "is given twice");
+    let same_topic = TAKINGS.replace("takings", "other WITH (kafka_topic='TAKINGS')");
+    check(&twin("other", &same_topic)).expect(1, "MaterializedTable/takings also writes topic");
+}
+
+#[test]
 fn standard_input_is_read_as_yaml() {
     let folder = Folder::with(&[]);
     folder.start("check -").send(&project(TAKINGS)).finish().expect(0, "2 checked");
+    let cluster = "kind: ConfigMap\n---\n".repeat(2000) + &project(TAKINGS);
+    folder.start("check -").send(&cluster).finish().expect(0, "2 checked");
     folder.start("check -").send(TAPS).finish().expect(2, "files named *.sql");
 }
 

@@ -78,7 +78,7 @@ fn results_are_printed_as_rows_arrive() {
     assert_eq!(weir.next_line(), "COPY  SKU=\"a\" PRICE=null DUE=1970-01-03 TAGS=null\n");
     weir.send("{\"sku\": \"a\", \"_deleted\": true}\n");
     assert_eq!(weir.next_line(), "COPY  SKU=\"a\" _DELETED=true\n");
-    weir.finish().expect(0, "2 records read, 2 written");
+    weir.finish().expect(0, "read 2 records and wrote 2");
 }
 
 #[test]

@@ -82,4 +82,9 @@ fn statements_create_replace_and_drop_queries() {
     server.ksql("DROP TABLE takings DELETE TOPIC;").unwrap();
     server.ksql(&regrouped).unwrap();
     takings(r#"["n",20]"#);
+
+    server.ksql("INSERT INTO paid SELECT gate, card, fare * 10 AS fare FROM taps;").unwrap();
+    takings(r#"["n",200]"#);
+    server.ksql("TERMINATE `weir.default.TAKINGS`;").unwrap();
+    assert!(server.ksql("TERMINATE `weir.default.TAKINGS`;").unwrap_err().contains("no query"));
 }

@@ -169,10 +169,14 @@ impl Run<'_> {
             }
         }
         // A topic that a case both fills and judges holds its inputs first.
-        for (topic, record) in inputs.into_iter().rev() {
-            topics.entry(topic.to_owned()).or_default().insert(0, record);
+        let mut all = Topics::new();
+        for (topic, record) in inputs {
+            all.entry(topic.to_owned()).or_default().push(record);
         }
-        Ok(topics)
+        for (topic, records) in topics {
+            all.entry(topic).or_default().extend(records);
+        }
+        Ok(all)
     }
 }
 

@@ -18,7 +18,8 @@ use weir_worker::RocksStore;
 use super::backend::{self, Backend};
 use super::http::Published;
 use super::results::Results;
-use crate::compile::{Catalog, Unit};
+use crate::compile::Catalog;
+use crate::unit::Unit;
 
 /// The memory of each query's RocksDB.
 const STORE_BYTES: usize = 64 << 20;
@@ -83,6 +84,7 @@ impl Pipeline {
                 ));
             }
         }
+        catalog.sort();
         self.backend.declare(&catalog)?;
         self.apply(catalog, results)?;
         doomed.iter().for_each(|(log, topic)| log.delete_topic(topic));
@@ -165,7 +167,7 @@ impl Pipeline {
             errors += totals.expression_errors;
         }
         format!(
-            "{read} records read, {written} written, {dead} dead letters, {errors} expression errors"
+            "the queries read {read} records and wrote {written}; {dead} dead letters, {errors} expression errors"
         )
     }
 
@@ -200,15 +202,7 @@ impl Pipeline {
         if let Some(index) = running.filter(|&index| self.queries[index].request == request) {
             return Ok(&self.queries[index]);
         }
-        let log = &*self.backend.log;
-        let previous = weir_runtime::recorded(log, &request.query)?;
-        if let Some(previous) = &previous {
-            let mut plan = request.plan.clone();
-            plan.repartition(&|source| previous.repartitioned.contains(&source.name));
-            weir_operator::check_edit(&previous.plan, &plan)?;
-        }
-        let deployment = Arc::new(weir_runtime::prepare(log, &request, previous.as_ref())?);
-        weir_runtime::publish(log, &deployment)?;
+        let deployment = Arc::new(weir_runtime::deploy(&*self.backend.log, &request)?);
         results.follow(&deployment)?;
 
         let store = match running {

@@ -3,7 +3,7 @@
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 use bumpalo::collections::String as ArenaString;
-use weir_types::{JavaDouble, SqlType, Value};
+use weir_types::{JavaDouble, SqlType, Value, limits};
 
 use crate::EvalError;
 use crate::call::push;
@@ -45,18 +45,22 @@ pub fn print(value: &Value<'_>, ty: &SqlType, out: &mut ArenaString<'_>) -> Resu
 }
 
 /// Writes items between an opening and a closing, with a separator.
-pub fn list<'a, T, E>(
+pub fn list<'a, T>(
     [open, separator, close]: [&str; 3],
     items: impl IntoIterator<Item = T>,
     out: &mut ArenaString<'a>,
-    mut write: impl FnMut(T, &mut ArenaString<'a>) -> Result<(), E>,
-) -> Result<(), E> {
+    mut write: impl FnMut(T, &mut ArenaString<'a>) -> Result<(), EvalError>,
+) -> Result<(), EvalError> {
     out.push_str(open);
     for (position, item) in items.into_iter().enumerate() {
         if position > 0 {
             out.push_str(separator);
         }
         write(item, out)?;
+        // Elements may share one large value, so a list can print far larger than it is.
+        if out.len() > limits::RECORD_BYTES {
+            return Err(EvalError("the text would pass the limit of 16 MiB"));
+        }
     }
     out.push_str(close);
     Ok(())

@@ -239,7 +239,7 @@ pub(crate) fn width(ty: &SqlType) -> Option<u32> {
 
 #[cfg(test)]
 impl Shape {
-    /// Arguments that fit, with each variable standing for `any` and each constant being 2 or false.
+    /// Arguments that fit, with `any` for each variable, and 2 or false for each constant.
     pub fn sample(&self, count: usize, any: &SqlType) -> Option<Vec<Argument>> {
         use weir_types::{OwnedValue, Value};
         let bound = ["K", "S", "T", "U", "V", "ORDERED"].map(|name| (name, any.clone())).into();

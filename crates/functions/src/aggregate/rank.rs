@@ -24,8 +24,8 @@ pub(super) fn declare(library: &mut Library) {
         .aggregate(
             "TOPK",
             "The `k` greatest values other than NULL, from the greatest down. With other columns, \
-             each element is a struct of `sort_col`, `col0`, `col1` and so on; of equal values, the \
-             earlier comes first.",
+             each element is a struct of `sort_col`, `col0`, `col1` and so on; of equal values, \
+             the earlier comes first.",
         )
         .folds("value ORDERED, k CONSTANT INT -> ARRAY<ORDERED>", top::<false>)
         .rule(check_count)

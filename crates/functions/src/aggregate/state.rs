@@ -1,6 +1,6 @@
 //! What aggregates keep for a group, in memory and as bytes.
 //!
-//! The bytes are a stored format. They carry no tag, since the plan says which aggregate wrote them.
+//! The bytes are a stored format. They carry no tag, since the plan says what wrote them.
 //!
 //! | state | bytes |
 //! | --- | --- |

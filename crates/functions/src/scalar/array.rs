@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use weir_types::{SqlType, Value};
 
 use super::choice::extreme;
-use crate::call::{Call, Flow, Outcome, Stop, check_size, fail, finish};
+use crate::call::{Call, Outcome, Stop, check_size, fail, finish};
 use crate::entries::Entries;
 use crate::equal;
 use crate::library::Library;
@@ -81,7 +81,7 @@ pub(super) fn declare(library: &mut Library) {
         .code("array ARRAY<T>, [delimiter STRING] -> STRING", |call| {
             let (array, mut text) = (call.array(0)?, call.new_text(32));
             let delimiter = call.optional(1, Call::text, ",").unwrap_or_default();
-            check_size(array.len().saturating_mul(delimiter.len()), 0)?;
+
             if let SqlType::Array(ty) = &call.signature.parameters[0] {
                 list(["", delimiter, ""], array, &mut text, |value, text| print(value, ty, text))?;
             }
@@ -153,7 +153,7 @@ fn series<'a>(
     start: i64,
     end: i64,
     value: fn(i64) -> Value<'a>,
-) -> Flow<Value<'a>> {
+) -> Outcome<'a> {
     let step = i64::from(call.optional(2, Call::int, if end < start { -1 } else { 1 })?);
     if step == 0 || (start != end && (step > 0) != (end > start)) {
         return fail("the step must lead from the start towards the end");

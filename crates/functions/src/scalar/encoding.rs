@@ -199,7 +199,7 @@ impl Function {
     }
 }
 
-/// Hashes a counter with keys from the system's randomness, so that workers never repeat each other.
+/// Hashes a counter with keys from the system's randomness, so that no two workers agree.
 #[derive(Default)]
 struct Random {
     keys: std::hash::RandomState,

@@ -223,7 +223,7 @@ fn concat<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
                 json::write_string(name, text);
                 text.extend([":", value]);
             }
-            Flow::Ok(())
+            Ok(())
         })?;
         return finish(text);
     }

@@ -29,10 +29,12 @@ pub(super) fn declare(library: &mut Library) {
     library
         .scalar(
             "TRANSFORM",
-            "Replaces each element, or each key and value. In a map, a NULL or a repeated key is an error.",
+            "Replaces each element, or each key and value. In a map, a NULL or a repeated key is \
+             an error.",
         )
         .code("array ARRAY<T>, element (T) => U -> ARRAY<U>", |call| {
-            let elements = call.array(0)?.iter().map(|&element| (call.lambda)(1, &[element]));
+            let run = runner(call);
+            let elements = call.array(0)?.iter().map(|&element| run(1, &[element]));
             Ok(Value::Array(call.arena.alloc_slice_try_fill_iter(elements)?))
         })
         .code("map MAP<K, V>, key (K, V) => T, value (K, V) => U -> MAP<T, U>", transform_map)
@@ -54,6 +56,21 @@ pub(super) fn declare(library: &mut Library) {
         .example("REDUCE(MAP('a' := 1), '', (s, k, v) => s + k)", "'a'");
 }
 
+/// Each run of a lambda keeps to the limits, but a million runs together need one of their own.
+const MOST_BYTES: usize = 256 << 20;
+
+/// Gives what runs the lambda at a position, until the call has made too much.
+fn runner<'a>(call: &Call<'a, '_>) -> impl Fn(usize, &[Value<'a>]) -> Outcome<'a> {
+    let used = || call.arena.allocated_bytes() - call.arena.chunk_capacity();
+    let most = used() + MOST_BYTES;
+    move |position, parameters| {
+        if used() > most {
+            return fail("the lambda's values passed the limit of 256 MiB for one call");
+        }
+        Ok((call.lambda)(position, parameters)?)
+    }
+}
+
 const NULL_ENTRY: &str = "the map would have a NULL; replace it with IFNULL, or test for it";
 
 fn filter<'a, T: Copy, const N: usize>(
@@ -61,9 +78,9 @@ fn filter<'a, T: Copy, const N: usize>(
     items: &[T],
     parameters: fn(T) -> [Value<'a>; N],
 ) -> Flow<&'a [T]> {
-    let mut kept = ArenaVec::with_capacity_in(items.len(), call.arena);
+    let (run, mut kept) = (runner(call), ArenaVec::with_capacity_in(items.len(), call.arena));
     for &item in items {
-        if let Value::Boolean(true) = (call.lambda)(1, &parameters(item))? {
+        if let Value::Boolean(true) = run(1, &parameters(item))? {
             kept.push(item);
         }
     }
@@ -71,9 +88,9 @@ fn filter<'a, T: Copy, const N: usize>(
 }
 
 fn transform_map<'a>(call: &Call<'a, '_>) -> Outcome<'a> {
-    let mut map = Entries::new(call.arena);
+    let (run, mut map) = (runner(call), Entries::new(call.arena));
     for &(key, value) in call.map(0)? {
-        let (key, value) = ((call.lambda)(1, &[key, value])?, (call.lambda)(2, &[key, value])?);
+        let (key, value) = (run(1, &[key, value])?, run(2, &[key, value])?);
         if key.is_null() || value.is_null() {
             return fail(NULL_ENTRY);
         } else if !map.insert(key, value) {
@@ -88,7 +105,7 @@ fn reduce<'a, T: Copy, const N: usize>(
     items: &[T],
     parameters: fn(Value<'a>, T) -> [Value<'a>; N],
 ) -> Outcome<'a> {
-    let initial = call.value(1);
+    let (run, initial) = (runner(call), call.value(1));
     let items = if initial.is_null() { &[] } else { items };
-    Ok(items.iter().try_fold(initial, |state, &item| (call.lambda)(2, &parameters(state, item)))?)
+    items.iter().try_fold(initial, |state, &item| run(2, &parameters(state, item)))
 }

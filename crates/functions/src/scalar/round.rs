@@ -1,6 +1,5 @@
 //! Signs and rounding, for each type of number.
 
-use ethnum::I256;
 use weir_types::{Decimal, Rounding, SqlType, Value};
 
 use super::operator::exact;
@@ -102,6 +101,6 @@ impl Function {
 fn round(x: Decimal, places: i32, rounding: Rounding) -> Flow<Decimal> {
     let dropped = (i64::from(x.scale()) - i64::from(places)).clamp(0, u32::MAX.into()) as u32;
     let whole = Decimal::new(x.unscaled(), dropped).rescale(0, rounding)?;
-    let unscaled: I256 = whole.rescale(dropped, Rounding::Exact)?.unscaled();
+    let unscaled = whole.rescale(dropped, Rounding::Exact)?.unscaled();
     Ok(Decimal::new(unscaled, x.scale()))
 }

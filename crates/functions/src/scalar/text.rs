@@ -53,13 +53,14 @@ pub(super) fn declare(library: &mut Library) {
     library
         .scalar(
             "INSTR",
-            "Where `part` starts, counting from 1. The search begins at `start`, and runs backwards \
-             if that is negative. 0 if there is no such occurrence, or either string is NULL.",
+            "Where `part` starts, counting from 1. The search begins at `start`, and runs \
+             backwards if that is negative. 0 if there is no such occurrence, or a string is NULL.",
         )
         .code("text STRING, part STRING, [start INT], [occurrence INT] -> INT", |call| {
             let (start, nth) = (call.optional(2, Call::int, 1)?, call.optional(3, Call::int, 1)?);
             let strings = call.text(0).ok().zip(call.text(1).ok());
-            let before = strings.and_then(|(text, part)| Some(&text[..find(text, part, start, nth)?]));
+            let before =
+                strings.and_then(|(text, part)| Some(&text[..find(text, part, start, nth)?]));
             Ok(Value::Int(before.map_or(0, |before| before.length() as i32 + 1)))
         })
         .example("INSTR('banana', 'an')", "2")
@@ -68,10 +69,10 @@ pub(super) fn declare(library: &mut Library) {
     library
         .scalar(
             "SPLIT_TO_MAP",
-            "Reads entries of a key and a value. Of entries with one key the last wins. NULL if the \
-             delimiters are empty or the same.",
+            "Splits text into entries at `outer`, and each into a key and a value at `inner`. The \
+             last of a key wins. NULL if the delimiters are empty or the same.",
         )
-        .code("text STRING, between_entries STRING, after_key STRING -> MAP<STRING, STRING>", |call| {
+        .code("text STRING, outer STRING, inner STRING -> MAP<STRING, STRING>", |call| {
             let (text, outer, inner) = (call.text(0)?, call.text(1)?, call.text(2)?);
             if outer.is_empty() || inner.is_empty() || outer == inner {
                 return Err(Stop::Null);

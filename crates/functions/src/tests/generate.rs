@@ -43,8 +43,11 @@ pub fn calls() -> Vec<(&'static Function, Vec<Argument>, Signature)> {
 }
 
 /// Pieces of what functions parse, joined at random.
-const FRAGMENTS: &str = r#"a|é|🌊|ß| |
-|0|1|12|2024|-|+|:|.|,|/|%|_|\|'|"|[|]|{|}|(|)|*|?|$|^|#|@|=|&|T|Z|$1|${a}|\u|\u00e9|\Q|\p{|\0|\c|(?<=a)|0x|%41|//|http://|[1, "é"]|{"a": {"b": 1}}|$.a|yyyy|yy|MMM|M|dd|DDD|ww|E|HH|h|SSS|n|A|z|VV|XXX|O|pp|G|PST|+02:00"#;
+const FRAGMENTS: &str = concat!(
+    "a|é|🌊|ß| |\n|0|1|12|2024|-|+|:|.|,|/|%|_|\\|'|\"|[|]|{|}|(|)|*|?|$|^|#|@|=|&|T|Z|",
+    r#"$1|${a}|\u|\u00e9|\Q|\p{|\0|\c|(?<=a)|0x|%41|//|http://|[1, "é"]|{"a": {"b": 1}}|$.a|"#,
+    "yyyy|yy|MMM|M|dd|DDD|ww|E|HH|h|SSS|n|A|z|VV|XXX|O|pp|G|PST|+02:00",
+);
 const KEYWORDS: [&str; 12] = [
     "hex",
     "utf8",

@@ -1,4 +1,4 @@
-//! Properties of the whole library. What each function gives is tested by its examples and by cases.
+//! Properties of the whole library. Examples and case files test what each function gives.
 
 mod aggregates;
 mod generate;

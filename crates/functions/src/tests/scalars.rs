@@ -106,3 +106,27 @@ fn replacing_cannot_grow_a_string_past_the_limit() {
         assert_eq!(call_with_strings(name, &[&long, "a", &long]), Err(EvalError::TOO_LARGE));
     }
 }
+
+#[test]
+fn a_lambda_that_makes_too_much_is_stopped() {
+    let lambda = Argument::Lambda { parameters: vec![SqlType::Int], returns: SqlType::Int };
+    let code = scalar("TRANSFORM", &[Argument::of(SqlType::array(SqlType::Int)), lambda]).unwrap();
+    let arena = Arena::new();
+    let wasteful = |_, _: &[Value]| {
+        arena.alloc_layout(std::alloc::Layout::new::<[u8; 1 << 20]>());
+        Ok(Value::Int(0))
+    };
+    let call =
+        |array| code.call(&[Value::Array(array)], &Context { arena: &arena, lambda: &wasteful });
+    assert!(call(&[Value::Int(0); 10]).is_ok());
+    assert!(call(&[Value::Int(0); 300]).unwrap_err().0.contains("256 MiB"));
+}
+
+#[test]
+fn printing_elements_that_share_a_large_value_is_stopped() {
+    let (arena, large) = (Arena::new(), "a".repeat(1 << 20));
+    let code = cast(&SqlType::array(SqlType::String), &SqlType::String).unwrap();
+    let elements = [Value::String(&large); 17];
+    let error = code.call(&[Value::Array(&elements)], &Context::new(&arena)).unwrap_err();
+    assert!(error.0.contains("16 MiB"));
+}

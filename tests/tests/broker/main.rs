@@ -9,6 +9,7 @@ mod http;
 mod idle;
 mod interop;
 mod log;
+mod run;
 
 /// The start of a day in 2024, in milliseconds.
 const LONG_AGO: i64 = 1_704_067_200_000;

@@ -27,7 +27,7 @@ impl Delimited {
         let line = scalar::utf8(bytes)?.trim_matches(['\r', '\n']);
         let count = columns.fields.len();
         let miscounted = |side| Fault::new(format!("the record has {side} than {count} fields"));
-        let mut rest = Some(line).filter(|line| !line.is_empty());
+        let mut rest = Some(line);
         for (field, slot) in columns.fields.iter().zip(&columns.slots) {
             let (text, after) = self.split(rest.ok_or_else(|| miscounted("fewer"))?, arena)?;
             rest = after;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use weir_plan::Format;
-use weir_types::{Field, SqlType};
+use weir_types::{Decimal, Field, SqlType};
 
 use crate::encoder::Encoder;
 use crate::schema::Schema;
@@ -32,6 +32,12 @@ pub fn infer(
     };
     let schema = Schema::load(&text, format, registry)?;
     let (mut ty, full_name) = schema.root(format.full_name.as_deref())?;
+    let limit = Decimal::MAX_DIGITS;
+    if ty.contains(&|ty| matches!(ty, SqlType::Decimal { scale, .. } if *scale > limit)) {
+        return Err(RegistryError::Incompatible(format!(
+            "a decimal's scale in schema {id} is past the limit of {limit}; declare the columns"
+        )));
+    }
     if format.schema_id.is_none() {
         upper_case(&mut ty)?;
     }

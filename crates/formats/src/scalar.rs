@@ -70,12 +70,18 @@ pub fn from_decimal<'a>(value: Decimal, ty: &SqlType, arena: &'a Arena) -> Resul
 }
 
 /// Reads a decimal's two's complement. Its scale is bounded, since printing it takes that long.
-pub fn unscaled(bytes: &[u8], scale: u32) -> Result<Decimal> {
-    if scale > Decimal::MAX_DIGITS {
+pub fn unscaled(bytes: &[u8], scale: i64) -> Result<Decimal> {
+    if scale.abs() > Decimal::MAX_DIGITS.into() {
         let limit = Decimal::MAX_DIGITS;
         return Err(Fault::new(format!("a decimal's scale is past the limit of {limit}")));
     }
-    Ok(Decimal::from_be_bytes(bytes, scale)?)
+    let places = scale.unsigned_abs() as u32;
+    if scale >= 0 {
+        return Ok(Decimal::from_be_bytes(bytes, places)?);
+    }
+    // A negative scale stands for zeros before the point.
+    let shifted = Decimal::from_be_bytes(bytes, 0)?.rescale(places, Rounding::Exact)?;
+    Ok(Decimal::new(shifted.unscaled(), 0))
 }
 
 pub fn from_double<'a>(value: f64, ty: &SqlType, arena: &'a Arena) -> Result<Value<'a>> {

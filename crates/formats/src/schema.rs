@@ -48,6 +48,13 @@ pub fn generate_schema(spec: Spec<'_>) -> Result<Option<SchemaText>, Unsupported
         SchemaKind::Json => json::generate(spec),
         SchemaKind::Protobuf => protobuf::generate(spec)?,
     };
+    // A level of SQL takes several of the schema, so its JSON reaches the limit first.
+    if kind != SchemaKind::Protobuf && parse_json(&text).is_err() {
+        let (name, limit) = (spec.format.kind.name(), limits::NESTING);
+        return Err(Unsupported(format!(
+            "the columns' {name} schema nests past the limit of {limit}; flatten them, or use JSON"
+        )));
+    }
     Ok(Some(SchemaText::new(kind, text)))
 }
 

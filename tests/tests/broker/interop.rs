@@ -74,7 +74,7 @@ fn a_query_waits_while_the_registry_is_down_and_loses_nothing() -> Result<()> {
     let unknown_schema = Record::new("tank", [0, 0, 0, 0, 99, 0]);
     readings.write([reading(2)?, unknown_schema.clone(), reading(3)?])?;
     query.wait_until("it waits for the registry", |all| {
-        matches!(&all[0].activity, Activity::Waiting { reason } if reason.contains("Schema Registry"))
+        matches!(&all[0].activity, Activity::Waiting { reason } if reason.contains("Registry"))
     })?;
     assert_eq!(query.sink.read()?.len(), 1);
 

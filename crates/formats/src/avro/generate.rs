@@ -41,7 +41,8 @@ impl Generator<'_> {
         let marked = connect::logical_name(ty);
         let logical = |stored: &str, logical: &str| {
             json!({
-                "type": stored, "connect.version": 1, "connect.name": marked, "logicalType": logical,
+                "type": stored, "connect.version": 1,
+                "connect.name": marked, "logicalType": logical,
             })
         };
         Ok(match ty {

@@ -149,7 +149,7 @@ pub fn from_bytes<'a>(
 ) -> Result<Value<'a>> {
     match written {
         SqlType::Decimal { scale, .. } if *ty != SqlType::Bytes => {
-            scalar::from_decimal(scalar::unscaled(bytes, *scale)?, ty, arena)
+            scalar::from_decimal(scalar::unscaled(bytes, (*scale).into())?, ty, arena)
         }
         _ => scalar::from_bytes(bytes, ty),
     }

@@ -48,7 +48,8 @@ fn required(ty: &SqlType) -> Json {
         }
         SqlType::Array(element) => json!({"type": "array", "items": nullable(element)}),
         SqlType::Map(key, value) => {
-            json!({"type": "array", "connect.type": "map", "items": object(&entry_fields(key, value))})
+            let entry = object(&entry_fields(key, value));
+            json!({"type": "array", "connect.type": "map", "items": entry})
         }
         SqlType::Struct(fields) => object(fields),
     }

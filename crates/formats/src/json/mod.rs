@@ -1,7 +1,10 @@
 //! The JSON and JSON_SR formats.
 
+mod chunks;
+mod escape;
 mod generate;
 mod names;
+mod object;
 mod read;
 mod scan;
 mod schema;
@@ -9,7 +12,8 @@ mod text;
 mod write;
 
 pub use generate::generate;
-pub use read::{Reader, read_json};
+pub use object::Reader;
+pub use read::read_json;
 pub use schema::Shape;
 pub use write::{Writer, write_json};
 

@@ -3,7 +3,7 @@
 use bumpalo::collections::String as ArenaString;
 use weir_types::Arena;
 
-use super::scan::EACH_BYTE;
+use super::chunks::EACH_BYTE;
 
 /// A hash table of names in upper case, with linear probing. It is at most a quarter full.
 pub struct Names {
@@ -13,13 +13,13 @@ pub struct Names {
 
 /// The columns whose names are equal in upper case.
 #[derive(Clone)]
-pub struct Spellings {
+struct Spellings {
     ends: Ends,
     upper_name: Box<str>,
     /// The column that is named in upper case, which takes a field of any case.
-    pub upper: Option<usize>,
+    upper: Option<usize>,
     /// The others, which take only their exact name.
-    pub exact: Vec<(Box<str>, usize)>,
+    exact: Vec<(Box<str>, usize)>,
 }
 
 /// A name's length and its first and last bytes, which are all of a name of up to 16.
@@ -53,20 +53,33 @@ impl Names {
         this
     }
 
+    /// The column with exactly this name, and another that has it in upper case.
+    #[inline(always)]
+    pub fn find(&self, name: &str, arena: &Arena) -> [Option<usize>; 2] {
+        match self.spellings(name, arena) {
+            None => [None, None],
+            Some((spellings, true)) => [spellings.upper, None],
+            Some((spellings, false)) => {
+                let exact = spellings.exact.iter().find(|(own, _)| **own == *name);
+                [exact.map(|&(_, column)| column), spellings.upper]
+            }
+        }
+    }
+
     /// The columns that `name` may stand for, and whether it is in upper case already.
     #[inline(always)]
-    pub fn find(&self, name: &str, arena: &Arena) -> Option<(&Spellings, bool)> {
+    fn spellings(&self, name: &str, arena: &Arena) -> Option<(&Spellings, bool)> {
         let ends = Ends::of(name.as_bytes());
         let is_short = ends.length <= 16;
         if (ends.head | ends.tail) & (EACH_BYTE * 0x80) != 0 || !(is_short || name.is_ascii()) {
-            return self.find_unicode(name, arena);
+            return self.unicode_spellings(name, arena);
         }
         let upper = Ends { head: upper_case(ends.head), tail: upper_case(ends.tail), ..ends };
         let spellings = self.table[self.probe(upper, name)].as_ref()?;
         Some((spellings, ends == upper && (is_short || *spellings.upper_name == *name)))
     }
 
-    fn find_unicode(&self, name: &str, arena: &Arena) -> Option<(&Spellings, bool)> {
+    fn unicode_spellings(&self, name: &str, arena: &Arena) -> Option<(&Spellings, bool)> {
         let upper = ArenaString::from_iter_in(name.chars().flat_map(char::to_uppercase), arena);
         let spellings = self.table[self.probe(Ends::of(upper.as_bytes()), &upper)].as_ref()?;
         Some((spellings, upper == name))

@@ -1,25 +1,20 @@
-//! Reads JSON by its columns' types, straight into a row.
+//! Reads a JSON value by its column's type.
 
 use bumpalo::collections::Vec as ArenaVec;
 use weir_types::{Arena, Decimal, Rounding, SqlType, Value};
 
 use super::UNION_FIELD;
-use super::names::Names;
-use super::scan::{Number, Scanner};
+use super::object::Object;
+use super::scan::{Number, POWERS_OF_TEN, Scanner};
 use super::text;
 use crate::error::{Fault, Result};
 use crate::fields::Columns;
 use crate::map::{self, Entries};
 use crate::{DecodeError, scalar};
 
-pub enum Reader {
-    Wrapped(Object),
-    Bare(Member),
-}
-
 /// How to read one value. A value that nobody reads is still checked against its type, so that
 /// whether a record is refused does not depend on the query.
-struct Read {
+pub struct Read {
     kind: Kind,
     ty: SqlType,
     is_kept: bool,
@@ -38,17 +33,6 @@ enum Kind {
     Union(Object),
 }
 
-pub struct Object {
-    names: Names,
-    members: Vec<Member>,
-}
-
-pub struct Member {
-    name: String,
-    slot: Option<usize>,
-    read: Read,
-}
-
 /// Reads one value of a type from JSON, by the rules of the JSON format.
 pub fn read_json<'a>(
     text: &'a str,
@@ -61,112 +45,8 @@ pub fn read_json<'a>(
     Ok(value)
 }
 
-impl Reader {
-    pub fn new(columns: &Columns, is_bare: bool) -> Self {
-        let mut object = Object::new(columns);
-        if is_bare { Self::Bare(object.members.remove(0)) } else { Self::Wrapped(object) }
-    }
-
-    /// Gives false for a `null` in place of an object.
-    pub fn read<'a>(
-        &self,
-        bytes: &'a [u8],
-        row: &mut [Value<'a>],
-        arena: &'a Arena,
-    ) -> Result<bool> {
-        if bytes.starts_with(&[0]) {
-            return Err(Fault::new("not JSON; if it starts with a schema's id, use JSON_SR"));
-        }
-        let mut scanner = Scanner::new(scalar::utf8(bytes)?);
-        let first = scanner.peek();
-        match (self, first) {
-            (Self::Bare(member), _) => member.read(&mut scanner, row, arena)?,
-            (Self::Wrapped(object), b'{') => object.read(&mut scanner, row, arena)?,
-            (Self::Wrapped(_), b'n') => scanner.word("null")?,
-            (Self::Wrapped(_), _) => return Err(scanner.expected("an object")),
-        }
-        scanner.finish()?;
-        Ok(first != b'n' || matches!(self, Self::Bare(_)))
-    }
-}
-
-impl Object {
-    fn new(columns: &Columns) -> Self {
-        let members = columns.fields.iter().zip(&columns.slots).map(|(field, &slot)| Member {
-            name: field.name.clone(),
-            slot,
-            read: Read::new(&field.ty, slot.is_some()),
-        });
-        let names: Vec<_> = columns.fields.iter().map(|field| field.name.as_str()).collect();
-        Self { names: Names::new(&names), members: members.collect() }
-    }
-
-    /// Reads the object at the cursor. A field with a column's exact name wins over one that has
-    /// it in another case, and otherwise the last wins.
-    fn read<'a>(
-        &self,
-        from: &mut Scanner<'a>,
-        row: &mut [Value<'a>],
-        arena: &'a Arena,
-    ) -> Result<()> {
-        let named_exactly = arena.alloc_slice_fill_copy(self.members.len().div_ceil(64), 0u64);
-        let mut scanner = *from;
-        let mut more = scanner.open(b'}')?;
-        while more {
-            let name = scanner.key(arena)?;
-            let mut column = None;
-            if let Some((spellings, is_upper)) = self.names.find(name, arena) {
-                column = spellings.upper.filter(|column| {
-                    let (word, bit) = (&mut named_exactly[column / 64], 1 << (column % 64));
-                    *word |= if is_upper { bit } else { 0 };
-                    is_upper || *word & bit == 0
-                });
-                if let Some((_, exact)) = spellings.exact.iter().find(|(own, _)| **own == *name)
-                    && let Some(also) = column.replace(*exact)
-                {
-                    self.members[also].read_again(scanner, row, arena)?;
-                }
-            }
-            match column {
-                Some(column) => self.members[column].read(&mut scanner, row, arena)?,
-                None => scanner.skip()?,
-            }
-            more = scanner.more(b'}')?;
-        }
-        *from = scanner;
-        Ok(())
-    }
-}
-
-impl Member {
-    #[inline(always)]
-    fn read<'a>(
-        &self,
-        scanner: &mut Scanner<'a>,
-        row: &mut [Value<'a>],
-        arena: &'a Arena,
-    ) -> Result<()> {
-        let value = self.read.value(scanner, arena).map_err(|fault| fault.within(&self.name))?;
-        if let Some(slot) = self.slot {
-            row[slot] = value;
-        }
-        Ok(())
-    }
-
-    /// Reads a value that a second column takes too, such as `id` for both `id` and `ID`.
-    #[cold]
-    fn read_again<'a>(
-        &self,
-        mut scanner: Scanner<'a>,
-        row: &mut [Value<'a>],
-        arena: &'a Arena,
-    ) -> Result<()> {
-        self.read(&mut scanner, row, arena)
-    }
-}
-
 impl Read {
-    fn new(ty: &SqlType, is_kept: bool) -> Self {
+    pub fn new(ty: &SqlType, is_kept: bool) -> Self {
         let object = |fields| {
             let mut columns = Columns::all(fields);
             if !is_kept {
@@ -190,7 +70,7 @@ impl Read {
 
     /// The commonest values are read here, inside the caller's loop.
     #[inline(always)]
-    fn value<'a>(&self, scanner: &mut Scanner<'a>, arena: &'a Arena) -> Result<Value<'a>> {
+    pub fn value<'a>(&self, scanner: &mut Scanner<'a>, arena: &'a Arena) -> Result<Value<'a>> {
         match (&self.kind, scanner.peek()) {
             (Kind::Anything, _) => scanner.skip().map(|()| Value::Null),
             (Kind::String, b'"') => scanner.string(arena).map(Value::String),
@@ -202,7 +82,7 @@ impl Read {
                         if (1..1 << 53).contains(&unscaled.abs()) =>
                     {
                         // Both operands are exact, so the division rounds once.
-                        Ok(Value::Double(unscaled as f64 / POWERS_OF_TEN[scale as usize]))
+                        Ok(Value::Double(unscaled as f64 / POWERS_OF_TEN[scale as usize] as f64))
                     }
                     (Some((integer, 0)), ty) => scalar::from_integer(integer, ty, arena),
                     _ => self.fraction(number, scanner.spelling(number), arena),
@@ -336,11 +216,6 @@ impl Read {
         }
     }
 }
-
-const POWERS_OF_TEN: [f64; 19] = [
-    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
-    1e17, 1e18,
-];
 
 fn is_choice(name: &str) -> bool {
     name.get(..UNION_FIELD.len()).is_some_and(|start| start.eq_ignore_ascii_case(UNION_FIELD))

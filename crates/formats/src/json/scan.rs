@@ -2,13 +2,20 @@
 //!
 //! The text is checked to be UTF-8 once, so strings are borrowed from it with no further check.
 
-use bumpalo::collections::String as ArenaString;
 use weir_types::{Arena, limits};
 
+use super::chunks::{find_special, leading_digits};
+use super::escape::{escape, unescape};
 use crate::error::{Fault, Result};
 
-/// Multiplying a byte by this repeats it across a word.
-pub const EACH_BYTE: u64 = u64::MAX / 255;
+pub const POWERS_OF_TEN: [i64; 19] = {
+    let (mut powers, mut exponent) = ([1; 19], 1);
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10;
+        exponent += 1;
+    }
+    powers
+};
 
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
@@ -22,26 +29,6 @@ pub struct Number {
     /// `(unscaled, scale)`, if the number has at most 18 digits and no exponent.
     pub short: Option<(i64, u32)>,
     start: usize,
-}
-
-/// The position of the first quote, backslash or control character from `at`, or else the end.
-#[inline(always)]
-pub fn find_special(bytes: &[u8], mut at: usize) -> usize {
-    // Sets the top bit of the first byte that is under the limit, and of none before it.
-    let under = |word: u64, limit: u64| word.wrapping_sub(EACH_BYTE * limit) & !word;
-    while let Some(chunk) = bytes.get(at..at + 8) {
-        let word = u64::from_le_bytes(chunk.try_into().expect("it has eight bytes"));
-        // Flipping bit 1 brings the quote next to the control characters.
-        let found = under(word ^ (EACH_BYTE * 2), 0x21) | under(word ^ (EACH_BYTE * 0x5c), 1);
-        match found & (EACH_BYTE * 0x80) {
-            0 => at += 8,
-            found => return at + found.trailing_zeros() as usize / 8,
-        }
-    }
-    while bytes.get(at).is_some_and(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)) {
-        at += 1;
-    }
-    at
 }
 
 impl<'a> Scanner<'a> {
@@ -206,9 +193,13 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn digits(&mut self, value: &mut i64) -> Result<usize> {
         let start = self.at;
-        while let digit @ b'0'..=b'9' = self.byte() {
-            *value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
-            self.at += 1;
+        loop {
+            let (number, count) = leading_digits(self.text.as_bytes(), self.at);
+            *value = value.wrapping_mul(POWERS_OF_TEN[count]).wrapping_add(number);
+            self.at += count;
+            if count < 8 {
+                break;
+            }
         }
         if self.at == start { Err(self.expected("a value")) } else { Ok(self.at - start) }
     }
@@ -258,52 +249,28 @@ impl<'a> Scanner<'a> {
     /// Takes any value, and gives its text.
     pub fn raw(&mut self) -> Result<&'a str> {
         self.peek();
-        let start = self.at;
+        let start = *self;
         self.skip()?;
-        Ok(&self.text[start..self.at])
+        Ok(self.since(start))
+    }
+
+    /// The text between an earlier cursor and this one.
+    pub fn since(&self, earlier: Self) -> &'a str {
+        &self.text[earlier.at..self.at]
+    }
+
+    /// Moves past `text`, if that is what follows `start`.
+    #[inline(always)]
+    pub fn take_from(&mut self, start: Self, text: &str) -> bool {
+        let is_there = self.text.as_bytes()[start.at..].starts_with(text.as_bytes());
+        if is_there {
+            self.at = start.at + text.len();
+        }
+        is_there
     }
 }
 
 #[cold]
-fn syntax(expected: &str, at: usize) -> Fault {
+pub fn syntax(expected: &str, at: usize) -> Fault {
     Fault::new(format!("not JSON: expected {expected} at byte {at}"))
-}
-
-/// The string whose first character is at `at`, and the position after its closing quote.
-fn unescape<'a>(text: &str, mut at: usize, arena: &'a Arena) -> Result<(&'a str, usize)> {
-    let mut unescaped = ArenaString::new_in(arena);
-    loop {
-        let end = find_special(text.as_bytes(), at);
-        unescaped.push_str(&text[at..end]);
-        if text[end..].starts_with('"') {
-            return Ok((unescaped.into_bump_str(), end + 1));
-        }
-        let character;
-        (character, at) = escape(text, end)?;
-        unescaped.push(character);
-    }
-}
-
-/// The character that is escaped at `at`, and the position after it.
-/// Half of a surrogate pair becomes U+FFFD.
-fn escape(text: &str, at: usize) -> Result<(char, usize)> {
-    let unit = |at: usize| {
-        let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
-        digits.chars().try_fold(0, |unit, digit| Some(unit * 16 + digit.to_digit(16)? as u16))
-    };
-    let character = match text.as_bytes()[at..] {
-        [b'\\', same @ (b'"' | b'\\' | b'/'), ..] => same.into(),
-        [b'\\', b'b', ..] => '\x08',
-        [b'\\', b'f', ..] => '\x0c',
-        [b'\\', b'n', ..] => '\n',
-        [b'\\', b'r', ..] => '\r',
-        [b'\\', b't', ..] => '\t',
-        _ => {
-            let first = unit(at).ok_or_else(|| syntax("an escape or a closing quote", at))?;
-            let decoded = char::decode_utf16([first].into_iter().chain(unit(at + 6))).next();
-            let character = decoded.and_then(Result::ok).unwrap_or(char::REPLACEMENT_CHARACTER);
-            return Ok((character, at + 6 * character.len_utf16()));
-        }
-    };
-    Ok((character, at + 2))
 }

@@ -2,7 +2,7 @@
 
 use weir_types::{Field, SqlType, Value};
 
-use super::scan::find_special;
+use super::chunks::find_special;
 use super::schema::{Property, Shape};
 use crate::error::{Fault, Result};
 use crate::fields::pair;

@@ -139,6 +139,6 @@ fn check_name(name: &str) -> Result<(), Unsupported> {
         return Ok(());
     }
     Err(Unsupported(format!(
-        "`{name}` is not a name in Protobuf; use A to Z, digits and underscores, with no digit first"
+        "`{name}` is not a name in Protobuf; use ASCII letters, digits and `_`, with no digit first"
     )))
 }

@@ -42,7 +42,9 @@ const BUILT_IN: [(&str, &str, &str); 6] = [
     (
         "google/type/timeofday.proto",
         "google.type",
-        "message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }",
+        "message TimeOfDay {
+            int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4;
+        }",
     ),
     (
         "google/type/money.proto",

@@ -62,7 +62,7 @@ impl Single {
                 return read_scalar(kind, fields[0], ty, arena);
             }
             Self::Decimal(_) => {
-                let decimal = scalar::unscaled(fields[0].bytes, third as u32)?;
+                let decimal = scalar::unscaled(fields[0].bytes, third)?;
                 return scalar::from_decimal(decimal, ty, arena);
             }
             Self::Timestamp => {

@@ -14,9 +14,8 @@ fn record(fields: serde_json::Value) -> Codec {
 
 #[test]
 fn a_union_of_several_types_is_a_struct_and_can_be_read_as_a_string() {
-    let mut codec = record(
-        json!([{"name": "u", "type": ["null", "int", {"type": "enum", "name": "Size", "symbols": ["S", "L"]}]}]),
-    );
+    let size = json!({"type": "enum", "name": "Size", "symbols": ["S", "L"]});
+    let mut codec = record(json!([{"name": "u", "type": ["null", "int", size]}]));
     assert_eq!(codec.columns(), "u STRUCT<int INTEGER, Size STRING>");
     let row = r#"{"u":{"int":null,"Size":"L"}}"#;
     assert_eq!(codec.encode(row).unwrap(), framed(&[4, 2]));
@@ -42,7 +41,10 @@ fn a_topic_of_several_kinds_of_record_is_read_by_kind_or_by_field() {
 
 #[test]
 fn fixed_decimals_are_padded_and_take_their_columns_scale() {
-    let ty = json!({"type": "fixed", "name": "D", "size": 3, "logicalType": "decimal", "precision": 6, "scale": 1});
+    let ty = json!({
+        "type": "fixed", "name": "D", "size": 3,
+        "logicalType": "decimal", "precision": 6, "scale": 1,
+    });
     let mut codec = record(json!([{"name": "d", "type": ty}]));
     let bytes = codec.encode(r#"{"d":-0.2}"#).unwrap();
     assert_eq!(bytes, framed(&[0xff, 0xff, 0xfe]));
@@ -91,7 +93,8 @@ fn a_schema_that_doubles_at_each_level_is_refused_and_its_records_are_still_read
     let level = |n: usize| {
         let half = |name| json!({"name": name, "type": format!("T{}", n - 1)});
         let halves = if n == 0 { json!([]) } else { json!([half("a"), half("b")]) };
-        json!({"name": format!("f{n}"), "type": {"type": "record", "name": format!("T{n}"), "fields": halves}})
+        let ty = json!({"type": "record", "name": format!("T{n}"), "fields": halves});
+        json!({"name": format!("f{n}"), "type": ty})
     };
     let schema =
         json!({"type": "record", "name": "R", "fields": (0..60).map(level).collect::<Vec<_>>()});
@@ -108,7 +111,7 @@ fn a_schema_that_doubles_at_each_level_is_refused_and_its_records_are_still_read
 fn fields_with_no_column_take_their_defaults() {
     let mut codec = record(json!([
         {"name": "id", "type": "int"},
-        {"name": "tags", "type": {"type": "map", "values": ["string", "null"]}, "default": {"a": "b"}},
+        {"name": "m", "type": {"type": "map", "values": ["string", "null"]}, "default": {"a": "b"}},
         {"name": "raw", "type": "bytes", "default": "\u{ff}"},
     ]));
     codec.fields.truncate(1);

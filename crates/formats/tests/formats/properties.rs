@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use weir_formats::{Encoder, Part, Registry, SchemaText, can_unwrap, check, infer, read_json};
 use weir_plan::{FormatKind, ProtobufNullable};
-use weir_types::{Arena, SqlType, Value, limits};
+use weir_types::{Arena, Field, SqlType, Value, limits};
 
 use crate::codec::{Codec, SUBJECT, assert_refused, fields};
 use crate::random::Random;
@@ -26,7 +26,6 @@ fn for_each_codec(mut test: impl FnMut(&Codec, &mut Random<'_>)) {
             codec.format.unwrapped = is_single && random.rng.bool();
             if kind == FormatKind::Delimited {
                 codec.format.delimiter = random.rng.choice([',', '\t', '-', 'é']);
-                random.has_nulls = !is_single;
             }
             if is_protobuf {
                 let nullable =
@@ -136,6 +135,48 @@ fn json_is_accepted_exactly_when_an_independent_parser_accepts_it() {
             }
         }
     });
+}
+
+#[test]
+fn what_a_json_decoder_has_read_before_never_changes_a_result() {
+    for_each_codec(|codec, random| {
+        if codec.format.kind != FormatKind::Json || codec.format.unwrapped {
+            return;
+        }
+        let names =
+            codec.fields.iter().flat_map(|field| [field.name.clone(), field.name.to_lowercase()]);
+        let names: Vec<_> = names.chain(["other".into()]).collect();
+        let codec = Codec::new(
+            FormatKind::Json,
+            names.iter().step_by(3).map(|name| Field::new(name, SqlType::Int)).collect(),
+        );
+        let mut spelt: Vec<_> = (0..6).map(|_| &names[random.rng.usize(..names.len())]).collect();
+        let mut decoders = [codec.decoder(|_| true), codec.decoder(|_| true)];
+        codec.decode_with(&mut decoders[0], br#"{"unlike the rest":0}"#, random.arena).unwrap();
+        for round in 0..60 {
+            let fields = spelt.iter().zip(0..).map(|(name, value)| format!(r#""{name}": {value}"#));
+            let mut bytes = format!("{{{}}}", fields.collect::<Vec<_>>().join(", ")).into_bytes();
+            if round % 2 == 1 {
+                bytes = random.damage(&bytes);
+                spelt[random.rng.usize(2..6)] = &names[random.rng.usize(..names.len())];
+            }
+            let [searched, remembered] =
+                decoders.each_mut().map(|decoder| codec.decode_with(decoder, &bytes, random.arena));
+            assert_eq!(searched, remembered, "{}", String::from_utf8_lossy(&bytes));
+        }
+    });
+}
+
+#[test]
+fn columns_that_pass_the_check_can_be_written_however_deep_they_are() {
+    for kind in [FormatKind::Avro, FormatKind::JsonSr, FormatKind::Protobuf] {
+        let mut codec = Codec::new(kind, fields([("A", SqlType::Int)]));
+        while check(codec.spec()).is_ok() {
+            codec.encode("{}").unwrap();
+            codec.fields = fields([("A", codec.ty())]);
+        }
+        assert_refused(check(codec.spec()), "nests");
+    }
 }
 
 #[test]

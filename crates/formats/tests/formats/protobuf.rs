@@ -13,7 +13,8 @@ fn proto3(body: &str) -> Codec {
 #[test]
 fn each_kind_of_integer_has_its_own_bytes_and_defaults_have_none() {
     let codec = proto3(
-        "message M { int32 a = 1; sint32 b = 2; fixed32 c = 3; optional bool d = 4; string e = 2000; }",
+        "message M { int32 a = 1; sint32 b = 2; fixed32 c = 3;
+                     optional bool d = 4; string e = 2000; }",
     );
     let row = r#"{"a":150,"b":-2,"c":4294967295,"d":false,"e":"x"}"#;
     let bytes = framed(b"\0\x08\x96\x01\x10\x03\x1d\xff\xff\xff\xff\x20\0\x82\x7d\x01x");
@@ -51,7 +52,8 @@ fn a_oneof_is_a_struct_and_its_fields_can_be_columns_too() {
 #[test]
 fn a_record_says_which_message_of_its_file_it_is() {
     let mut codec = proto3(
-        "package p; message A { int32 v = 1; } message B { message X {} message C { int32 v = 7; } }",
+        "package p; message A { int32 v = 1; }
+         message B { message X {} message C { int32 v = 7; } }",
     );
     assert_eq!(codec.decode(framed(&[2, 0, 8, 5])).unwrap(), r#"{"v":5}"#);
     codec.format.full_name = Some("p.B.C".into());
@@ -75,4 +77,15 @@ fn imports_come_only_from_references() {
     let schema = r#"syntax = "proto3"; import "Cargo.toml"; message M { int32 a = 1; }"#;
     codec.registry.register(SUBJECT, &SchemaText::new(SchemaKind::Protobuf, schema)).unwrap();
     assert_refused(infer(&codec.format, "topic", Part::Value, &codec.registry), "not found");
+}
+
+#[test]
+fn a_decimal_carries_its_own_scale_which_may_be_negative() {
+    let codec = proto3(
+        r#"import "confluent/type/decimal.proto"; message M { confluent.type.Decimal d = 1; }"#,
+    );
+    let minus_two = b"\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01";
+    let bytes = framed(&[b"\0\x0a\x0e\x0a\x01\x07\x18", &minus_two[..]].concat());
+    assert_eq!(codec.decode(bytes).unwrap(), r#"{"d":700}"#);
+    assert_refused(codec.decode(framed(b"\0\x0a\x02\x18\x7f")), "scale is past the limit");
 }

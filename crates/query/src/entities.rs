@@ -41,8 +41,7 @@ impl Entities<'_> {
             }
             Show::Topics { .. } => json!({"@type": "kafka_topics", "topics": self.topics()?}),
             Show::Functions => {
-                let function = |it: &Function| json!({"name": it.name, "type": function_kind(it), "category": it.section});
-                let functions = list(weir_functions::functions().map(function));
+                let functions = list(weir_functions::functions().map(listed_function));
                 json!({"@type": "function_names", "functions": functions})
             }
             Show::Types => {
@@ -61,7 +60,8 @@ impl Entities<'_> {
             }
             Show::Variables => {
                 let variable = |(name, value)| json!({"name": name, "value": value});
-                json!({"@type": "variables", "variables": list(session.variables().iter().map(variable))})
+                let variables = list(session.variables().iter().map(variable));
+                json!({"@type": "variables", "variables": variables})
             }
         })
     }
@@ -231,6 +231,10 @@ fn plan_description(id: &str, text: &str, plan: &Plan) -> Value {
         "queryErrors": [],
         "tasksMetadata": [],
     })
+}
+
+fn listed_function(function: &Function) -> Value {
+    json!({"name": function.name, "type": function_kind(function), "category": function.section})
 }
 
 fn function_description(function: &Function) -> Value {

@@ -48,15 +48,19 @@ pub fn by_key(server: &Server, uri: &Uri) -> Result<Pull, Error> {
 
 pub async fn answer(caller: Caller, mut pull: Pull) -> Result<Response, Error> {
     let (server, started) = (&*caller.server, Instant::now());
-    let is_held =
-        |pull: &mut Pull| pull.response().waiting() < HELD_BYTES && started.elapsed() < HELD_TIME;
+    let shape = pull.response().shape();
+    // A lone row's status says whether there is one, so it always waits for the answer.
+    let is_held = |pull: &mut Pull| {
+        shape == Shape::Object
+            || pull.response().waiting() < HELD_BYTES && started.elapsed() < HELD_TIME
+    };
     while pull.next_read().is_some() && is_held(&mut pull) {
         pull = advance(server, pull).await?;
     }
     if let Some(error) = pull.failure() {
         return Err(error.clone());
     }
-    let (shape, mut lag) = (pull.response().shape(), pull.lag());
+    let mut lag = pull.lag();
     let mut response = if pull.next_read().is_some() {
         let slot = server.scans.take()?;
         lag = lag.max(Box::pin(probe(server, &pull)).await?);

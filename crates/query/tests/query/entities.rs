@@ -29,7 +29,7 @@ fn a_description_has_nested_types_and_the_queries_that_depend_on_it() {
 fn a_listed_query_is_explained_by_its_id() {
     let world = orders();
     let id = world.statements("SHOW QUERIES;")[0]["queries"][0]["id"].take();
-    let explained = world.statements(&format!("EXPLAIN `{}`;", id.as_str().unwrap()));
+    let explained = world.statements(&format!("EXPLAIN {};", id.as_str().unwrap()));
     assert_eq!(explained[0]["queryDescription"]["sources"], json!(["ORDERS"]), "{explained}");
 }
 

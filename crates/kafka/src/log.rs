@@ -1,5 +1,6 @@
 //! The runtime's log, on Kafka.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -69,28 +70,34 @@ impl KafkaLog {
         }
     }
 
+    /// A topic's settings, with the broker's defaults.
+    fn config(&self, topic: &str) -> Result<BTreeMap<String, String>, LogError> {
+        let (resource, doing) =
+            (ResourceSpecifier::Topic(topic), format!("describing the settings of `{topic}`"));
+        self.patiently(|admin| {
+            let described =
+                only(admin, admin.client.describe_configs([&resource], &options()), &doing)?;
+            let entries = described.map_err(|code| classify(code, &doing, ""))?.entries;
+            Ok(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))).collect())
+        })
+    }
+
     /// Lengthens a new topic's retention to `least`, if the broker gave it a shorter one.
     fn lengthen_retention(&self, spec: &TopicSpec, least: i64) -> Result<(), LogError> {
-        let (topic, doing) =
-            (ResourceSpecifier::Topic(&spec.name), format!("configuring `{}`", spec.name));
-        self.admin(|admin| {
-            let described =
-                only(admin, admin.client.describe_configs([&topic], &options()), &doing)?;
-            let described = described.map_err(|code| classify(code, &doing, ""))?;
-            let retention =
-                described.get("retention.ms").and_then(|it| it.value.as_ref()?.parse::<i64>().ok());
-            if retention.is_some_and(|retention| (0..least).contains(&retention)) {
-                // The request replaces every setting, so the others are repeated.
-                let least = least.to_string();
-                let config =
-                    spec.config.iter().fold(AlterConfig::new(topic), |it, (k, v)| it.set(k, v));
-                let config = config.set("retention.ms", &least);
-                let altered =
-                    only(admin, admin.client.alter_configs([&config], &options()), &doing)?;
-                altered.map_err(|(_, code)| classify(code, &doing, ""))?;
-            }
-            Ok(())
-        })
+        let retention = millis(&self.config(&spec.name)?, "retention.ms");
+        if retention.is_none_or(|retention| !(0..least).contains(&retention)) {
+            return Ok(());
+        }
+        // The request replaces every setting, so the others are repeated.
+        let (least, doing) = (least.to_string(), format!("configuring `{}`", spec.name));
+        let config = AlterConfig::new(ResourceSpecifier::Topic(&spec.name));
+        let config =
+            spec.config.iter().fold(config, |config, (name, value)| config.set(name, value));
+        let config = config.set("retention.ms", &least);
+        let altered = self.admin(|admin| {
+            only(admin, admin.client.alter_configs([&config], &options()), &doing)
+        })?;
+        altered.map(drop).map_err(|(_, code)| classify(code, &doing, ""))
     }
 }
 
@@ -113,6 +120,12 @@ impl Log for KafkaLog {
         // It takes a moment for a new topic to have leaders.
         self.offsets(&spec.name, spec.partitions, Position::End)?;
         spec.least_retention.map_or(Ok(()), |least| self.lengthen_retention(spec, least))
+    }
+
+    fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError> {
+        let config = self.config(topic)?;
+        let is_compacted = config.get("cleanup.policy").is_some_and(|it| it.contains("compact"));
+        Ok(millis(&config, "delete.retention.ms").filter(|_| is_compacted))
     }
 
     fn offsets(
@@ -234,6 +247,10 @@ impl Log for KafkaLog {
         ])?;
         Ok(Box::new(Producer::new(&config, id)?))
     }
+}
+
+fn millis(config: &BTreeMap<String, String>, name: &str) -> Option<i64> {
+    config.get(name)?.parse().ok()
 }
 
 fn options() -> AdminOptions {

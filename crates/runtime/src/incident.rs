@@ -18,6 +18,7 @@ pub struct Incident {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IncidentKind {
     InputExpired,
+    TombstonesExpired,
     SourceRecreated,
     PartitionsAdded,
     MisplacedRecord,

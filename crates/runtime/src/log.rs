@@ -68,6 +68,9 @@ pub trait Log: Send + Sync {
     /// Does nothing if the topic exists.
     fn create_topic(&self, spec: &TopicSpec) -> Result<(), LogError>;
 
+    /// The milliseconds that a topic keeps tombstones for, if it is compacted.
+    fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError>;
+
     /// The offset of `position` in each of the first `partitions` partitions.
     fn offsets(
         &self,

@@ -139,6 +139,10 @@ impl Log for Overlay {
         self.memory.create_topic(spec)
     }
 
+    fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError> {
+        self.holder(topic).tombstone_retention(topic)
+    }
+
     fn offsets(
         &self,
         topic: &str,

@@ -153,3 +153,23 @@ fn a_record_that_is_too_large_names_its_topic() -> Result<()> {
     assert_eq!(writer.commit(), Err(LogError::TooLarge { topic }));
     Ok(())
 }
+
+#[test]
+fn only_a_compacted_topic_has_a_retention_for_tombstones() -> Result<()> {
+    on_both(|log, topic| {
+        let config = [("cleanup.policy", "compact"), ("delete.retention.ms", "5000")];
+        let config = config.map(|(name, value)| (name, value.to_owned())).into();
+        let name = format!("{topic}-table");
+        log.create_topic(&TopicSpec {
+            name: name.clone(),
+            partitions: 1,
+            config,
+            ..TopicSpec::default()
+        })?;
+        assert_eq!(
+            (log.tombstone_retention(topic)?, log.tombstone_retention(&name)?),
+            (None, Some(5_000))
+        );
+        Ok(())
+    })
+}

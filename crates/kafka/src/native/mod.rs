@@ -118,6 +118,10 @@ impl<T: Sync> Client<T> {
 
 fn explain(error: LogError, cause: &str) -> LogError {
     match error {
+        // librdkafka goes on trying bad credentials, so the caller only ever sees a timeout.
+        LogError::Unavailable(reason) if cause.contains("SASL authentication error") => {
+            LogError::Refused(format!("{reason} ({cause})"))
+        }
         LogError::Unavailable(reason) if !cause.is_empty() => {
             LogError::Unavailable(format!("{reason} ({cause})"))
         }

@@ -32,6 +32,7 @@ struct Broker {
     topics: Vec<Vec<Segment>>,
     producers: BTreeMap<String, Producer>,
     groups: BTreeMap<(String, String, Partition), Offset>,
+    tombstone_retentions: BTreeMap<String, i64>,
     changes: u64,
 }
 
@@ -202,11 +203,19 @@ impl Log for MemoryLog {
 
     fn create_topic(&self, spec: &TopicSpec) -> Result<(), LogError> {
         let broker = &mut *self.change();
+        let retention = spec.config.iter().find(|(name, _)| *name == "delete.retention.ms");
+        let retention = retention.and_then(|(_, millis)| millis.parse().ok());
+        broker.tombstone_retentions.extend(retention.map(|millis| (spec.name.clone(), millis)));
         broker.names.entry(spec.name.clone()).or_insert_with(|| {
             broker.topics.push((0..spec.partitions).map(|_| Segment::default()).collect());
             broker.topics.len() - 1
         });
         Ok(())
+    }
+
+    /// It is never compacted, but answers as a topic with the same settings would.
+    fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError> {
+        Ok(self.0.broker.lock().tombstone_retentions.get(topic).copied())
     }
 
     fn offsets(

@@ -86,7 +86,7 @@ impl Feed {
             let cause = moved_keys(&name, layout.partitions(), topic.partitions());
             return Err(Incident::new(IncidentKind::PartitionsAdded, &cause, cause.clone()).into());
         }
-        let from = resume.offset(deployment, topic, partition)?;
+        let from = resume.offset(host, topic, partition, input.kind())?;
         Ok(Self {
             tail: Tail::open(reader, &name, partition, from)?,
             topic_id: topic.id.clone(),

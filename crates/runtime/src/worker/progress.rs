@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use weir_engine::Phase;
-use weir_types::Offset;
+use weir_types::{Offset, Timestamp};
 
 use super::senders::Mark;
 use crate::latest::Latest;
@@ -17,6 +17,7 @@ pub struct Progress {
     pub version: u8,
     pub state_version: u32,
     pub epoch: Epoch,
+    pub committed_at: Timestamp,
     pub task: TaskId,
     /// In the order of the stage's inputs.
     pub inputs: Vec<InputProgress>,

@@ -1,15 +1,21 @@
 //! Settles where an input is read from. Input that is gone is an incident, never skipped unasked.
 
-use weir_types::{Offset, Partition};
+use weir_plan::RelationKind;
+use weir_types::{Offset, Partition, Timestamp};
 
+use super::Host;
 use super::failure::Failure;
 use super::progress::InputProgress;
 use super::topics::Topic;
-use crate::{Deployment, Incident, IncidentKind};
+use crate::{Incident, IncidentKind, LogError, Position};
+
+/// After a shorter stop, in milliseconds, Kafka is not asked how long it keeps tombstones.
+const BRIEF_STOP: i64 = 60_000;
 
 #[derive(Clone, Copy)]
 pub struct Resume<'a> {
     pub progress: Option<&'a InputProgress>,
+    pub committed_at: Option<Timestamp>,
     /// The task has not committed in this epoch.
     pub is_first_run: bool,
 }
@@ -17,24 +23,34 @@ pub struct Resume<'a> {
 impl Resume<'_> {
     pub fn offset(
         self,
-        deployment: &Deployment,
+        host: &Host,
         topic: &Topic,
         partition: Partition,
+        relation: RelationKind,
     ) -> Result<Offset, Failure> {
+        let deployment = &host.deployment;
         let (name, start, end) = (&topic.name, topic.start(partition)?, topic.end(partition)?);
         let given = deployment.starts.get(name).and_then(|it| it.get(partition.0 as usize));
         let wanted = self.progress.map(|it| it.offset).or(given.copied()).unwrap_or(start);
         let is_recreated = self.progress.is_some_and(|it| it.topic_id != topic.id) || wanted > end;
-        let (kind, message) = if is_recreated {
+        let (kind, from, message) = if is_recreated {
             let message = format!(
                 "topic `{name}` has been recreated or cut short since it was read; accepting reads it from its start"
             );
-            (IncidentKind::SourceRecreated, message)
+            (IncidentKind::SourceRecreated, start, message)
         } else if wanted < start {
             let message = format!(
                 "offsets {wanted} to {start} of `{name}` partition {partition} expired before they were read; accepting goes on without them"
             );
-            (IncidentKind::InputExpired, message)
+            (IncidentKind::InputExpired, start, message)
+        } else if relation == RelationKind::Table
+            && wanted < end
+            && self.may_lack_tombstones(host, topic, partition, wanted)?
+        {
+            let message = format!(
+                "`{name}` partition {partition} has gone unread for longer than its `delete.retention.ms`, so rows may have been deleted unseen; accepting goes on with them still in the table"
+            );
+            (IncidentKind::TombstonesExpired, wanted, message)
         } else {
             return Ok(wanted);
         };
@@ -45,8 +61,29 @@ impl Resume<'_> {
         if self.is_first_run
             && in_epoch(deployment.epoch.0 - 1).unless_in(&deployment.accepted).is_ok()
         {
-            return Ok(start);
+            return Ok(from);
         }
         Err(in_epoch(deployment.epoch.0).into())
+    }
+
+    /// A task with no input commits nothing, so an old commit alone shows nothing. There must also
+    /// be unread offsets from before the retention.
+    fn may_lack_tombstones(
+        self,
+        host: &Host,
+        topic: &Topic,
+        partition: Partition,
+        unread: Offset,
+    ) -> Result<bool, LogError> {
+        let now = host.clock.now();
+        let Some(committed_at) = self.committed_at.filter(|at| now > at.plus(BRIEF_STOP)) else {
+            return Ok(false);
+        };
+        let horizon = host.log.tombstone_retention(&topic.name)?.map(|millis| now.minus(millis));
+        let Some(horizon) = horizon.filter(|&horizon| committed_at < horizon) else {
+            return Ok(false);
+        };
+        let recent = host.log.offsets(&topic.name, topic.partitions(), Position::Time(horizon))?;
+        Ok(unread < recent[partition.0 as usize])
     }
 }

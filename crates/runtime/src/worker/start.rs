@@ -119,8 +119,9 @@ impl Start {
             let is_first_run = progress.is_none_or(|it| it.epoch != deployment.epoch);
             let mut feeds = Vec::new();
             for (n, input) in stage.inputs.iter().enumerate() {
+                let committed_at = progress.map(|progress| progress.committed_at);
                 let progress = progress.and_then(|progress| progress.inputs.get(n));
-                let resume = Resume { progress, is_first_run };
+                let resume = Resume { progress, committed_at, is_first_run };
                 let reader = &mut *reader;
                 feeds.push(Feed::open(
                     host,

@@ -195,6 +195,7 @@ impl Task {
             version: FORMAT_VERSION,
             state_version: deployment.state_version,
             epoch: deployment.epoch,
+            committed_at: turn.now,
             task: self.id,
             inputs: self.feeds.iter().map(Feed::progress).collect(),
             mark: self.mark,

@@ -83,6 +83,10 @@ impl Log for Faulty<()> {
         self.0.step(100).and_then(|()| self.0.log.create_topic(spec))
     }
 
+    fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError> {
+        self.0.log.tombstone_retention(topic)
+    }
+
     fn offsets(&self, topic: &str, count: u32, at: Position<'_>) -> Result<Vec<Offset>, LogError> {
         self.0.step(400).and_then(|()| self.0.log.offsets(topic, count, at))
     }

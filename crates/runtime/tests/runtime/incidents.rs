@@ -83,6 +83,27 @@ fn input_that_expired_after_it_was_read_is_no_incident() {
 }
 
 #[test]
+fn a_table_that_went_unread_for_longer_than_its_tombstones_last_must_be_accepted() {
+    const DAY: i64 = 86_400_000;
+    let world = World::with_topics(&[]);
+    let config = vec![("delete.retention.ms", DAY.to_string())];
+    let spec = TopicSpec { name: "s".to_owned(), partitions: 1, config, ..TopicSpec::default() };
+    world.log.create_topic(&spec).unwrap();
+    let table = SOURCE.replace("STREAM", "TABLE").replace("KEY", "PRIMARY KEY");
+    let request = World::request(&format!("{table} CREATE TABLE out AS SELECT * FROM s;"));
+    let mut run = Run { world, request, store: Arc::default() };
+    let send = |run: &Run, n| run.world.send("s", "k", json!({"n": n}), run.world.clock.now().0);
+    assert_eq!(run.go(), None);
+
+    run.world.clock.advance(2 * DAY);
+    send(&run, 1);
+    assert_eq!(run.go(), None, "it was only idle");
+    send(&run, 2);
+    run.world.clock.advance(2 * DAY);
+    assert_eq!(run.accept(IncidentKind::TombstonesExpired), [1, 2]);
+}
+
+#[test]
 fn a_recreated_source_is_read_from_its_start_once_accepted() {
     let mut run = Run::new(COPY);
     run.world.log.delete_topic("s");

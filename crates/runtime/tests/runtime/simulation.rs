@@ -1,7 +1,8 @@
 //! Runs the real commit loop through seeded crashes, zombies, lost volumes and rescaling, and
-//! checks the sink against an answer worked out from the input. `WEIR_SEEDS` sets how many.
+//! checks the sink against an answer worked out from the input. `WEIR_SEEDS=0..9` picks the seeds.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -256,24 +257,25 @@ impl Pod {
     }
 }
 
-fn failures(seeds: u64, bug: Option<Bug>) -> impl Iterator<Item = (u64, String)> {
+fn failures(seeds: Range<u64>, bug: Option<Bug>) -> impl Iterator<Item = (u64, String)> {
     let request = |workload: Workload| World::request(&format!("{SOURCES} {}", workload.sql()));
     let requests = [Workload::Totals, Workload::Windows, Workload::Join].map(request);
-    (0..seeds).filter_map(move |seed| Some((seed, Simulation::run(seed, &requests, bug).err()?)))
+    seeds.filter_map(move |seed| Some((seed, Simulation::run(seed, &requests, bug).err()?)))
 }
 
 #[test]
 fn nothing_is_lost_or_repeated_whatever_fails() {
-    let seeds = std::env::var("WEIR_SEEDS").map_or(2_000, |seeds| seeds.parse().unwrap());
-    assert_eq!(failures(seeds, None).next(), None);
+    let seeds = std::env::var("WEIR_SEEDS").unwrap_or("0..2000".to_owned());
+    let (first, end) = seeds.split_once("..").expect("WEIR_SEEDS is a range, such as 0..100");
+    assert_eq!(failures(first.parse().unwrap()..end.parse().unwrap(), None).next(), None);
 }
 
 #[test]
 fn it_would_find_a_store_written_before_the_commit() {
-    assert!(failures(500, Some(Bug::StoreBeforeCommit)).any(|(_, why)| why.contains("is not")));
+    assert!(failures(0..500, Some(Bug::StoreBeforeCommit)).any(|(_, why)| why.contains("is not")));
 }
 
 #[test]
 fn it_would_find_workers_that_are_not_fenced() {
-    assert!(failures(500, Some(Bug::NoFencing)).any(|(_, why)| why.contains("is not")));
+    assert!(failures(0..500, Some(Bug::NoFencing)).any(|(_, why)| why.contains("is not")));
 }

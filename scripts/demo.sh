@@ -46,6 +46,6 @@ address=${address##* }
 await 'all input is processed' >/dev/null
 
 query="{\"sql\": \"SELECT * FROM revenue WHERE country = 'DE';\"}"
-printf '\n$ curl %s --json %s\n' "$address/query-stream" "$query"
-curl --silent --show-error --fail-with-body --noproxy '*' --max-time 10 \
+printf '\nPOST %s %s\n' "$address/query-stream" "$query"
+curl --silent --show-error --fail --noproxy '*' --max-time 10 \
   --header 'Content-Type: application/json' --data "$query" "$address/query-stream"

@@ -154,6 +154,14 @@ impl Bench {
         Err(format!("the workers are still busy after {MOST_ROUNDS} steps"))
     }
 
+    /// Why each dead letter is one.
+    pub fn dead_letters(&self) -> impl Iterator<Item = String> {
+        let topics = self.queries.iter().map(|query| query.deployment.query.dead_letter_topic());
+        let headers = topics.flat_map(|topic| self.log.records(&topic)).flat_map(|it| it.headers);
+        let details = headers.filter(|it| it.key == "weir.detail").filter_map(|it| it.value);
+        details.map(|detail| String::from_utf8_lossy(&detail).into_owned())
+    }
+
     /// The records of each sink topic.
     pub fn into_written(mut self) -> impl Iterator<Item = (String, Vec<StoredRecord>)> {
         self.collect();

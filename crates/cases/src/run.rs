@@ -120,10 +120,15 @@ impl Run<'_> {
             return Err("no statement starts a persistent query or inserts a row".into());
         }
 
-        let topics = self.process(&catalog, &effects, trial)?;
+        let (topics, dead_letters) = self.process(&catalog, &effects, trial)?;
         let order = if trial == Trial::Partitions { Order::WithinKey } else { Order::Whole };
         let judge = Judge { case: self.case, catalog: &catalog, order, checks_headers: true };
-        judge.outputs(|topic| topics.get(topic).cloned().unwrap_or_default())?;
+        judge.outputs(|topic| topics.get(topic).cloned().unwrap_or_default()).map_err(
+            |failure| {
+                let causes = dead_letters.iter().take(3);
+                causes.fold(failure, |text, cause| format!("{text}\ndead letter: {cause}"))
+            },
+        )?;
         post::check(&self.case.post, &catalog)
     }
 
@@ -135,13 +140,14 @@ impl Run<'_> {
     }
 
     /// Runs the queries one after another, as ksqlDB's own harness does; or, if they are a user's
-    /// resources, side by side as a cluster would.
+    /// resources, side by side as a cluster would. It also gives the cause of each dead letter.
     fn process(
         &self,
         catalog: &Catalog,
         effects: &[Effect],
         trial: Trial,
-    ) -> Result<Topics, String> {
+    ) -> Result<(Topics, Vec<String>), String> {
+        let mut dead_letters = Vec::new();
         let inputs = catalog.encode(&self.case.inputs)?;
         let mut topics = inserted(catalog, effects)?;
         let together = if self.case.resources.is_empty() { 1 } else { usize::MAX };
@@ -164,6 +170,7 @@ impl Run<'_> {
             for (topic, record) in given.map(|(topic, record)| (*topic, record)).chain(replayed) {
                 bench.feed(topic, record)?;
             }
+            dead_letters.extend(bench.dead_letters());
             for (topic, records) in bench.into_written() {
                 topics.entry(topic).or_default().extend(records);
             }
@@ -176,7 +183,7 @@ impl Run<'_> {
         for (topic, records) in topics {
             all.entry(topic).or_default().extend(records);
         }
-        Ok(all)
+        Ok((all, dead_letters))
     }
 }
 

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use weir_formats::{MemoryRegistry, Registry};
 use weir_kafka::{Connection, KafkaLog};
-use weir_runtime::{Deployment, Log, MemoryLog, TopicSpec};
+use weir_runtime::{Deployment, Log, LogError, MemoryLog, TopicSpec};
 use weir_sql::Environment;
 
 use crate::commands::Schemas;
@@ -60,6 +60,10 @@ impl Backend {
             },
         };
         let log = Arc::new(KafkaLog::connect(&connection)?);
+        // Otherwise compiling waits for an absent broker once for each topic, and in silence.
+        if let Err(error @ LogError::Unavailable(_)) = log.topic("weir") {
+            bail!("no answer from {}: {error}", connection.bootstrap_servers.join(","));
+        }
         Ok(Self { log, registry: connection.registry()?, memory: None })
     }
 

@@ -34,6 +34,7 @@ fn edited(from: &str, to: &str) -> Case {
 fn a_failure_says_what_differed() {
     for (from, to, message) in [
         ("3.50", "3.75", "record 2: value.TOTAL is 3.50, expected 3.75"),
+        ("2.25", "\"much\"", "dead letter: "),
         ("3.50", "3.5", "the decimal places differ"),
         ("20 }", "21 }", "record 2: timestamp is 20, expected 21"),
         ("\"end\": 1000", "\"end\": 2000", "record 1: window.end is 1000, expected 2000"),

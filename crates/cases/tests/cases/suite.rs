@@ -31,7 +31,7 @@ pub fn load(folder: &Path) -> Vec<(String, Case)> {
 
 /// Writes where the test harness does not capture it.
 fn say(text: &str) {
-    writeln!(io::stderr(), "{text}").unwrap();
+    io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
 }
 
 /// Fails on a run that fails, and on one of `exceptions` that passes or does not exist.

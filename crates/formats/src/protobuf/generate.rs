@@ -1,6 +1,6 @@
 //! The Protobuf schema of columns, in the shape that ksqlDB registers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use weir_plan::ProtobufNullable;
 use weir_types::{Field, SqlType};
@@ -56,6 +56,7 @@ impl Generator {
             )));
         }
         let (mut body, mut nested) = (String::new(), String::new());
+        check_distinct(fields)?;
         for (field, number) in fields.iter().zip(1..) {
             check_name(&field.name)?;
             let (label, ty) = match &field.ty {
@@ -132,6 +133,19 @@ fn options(ty: &SqlType) -> String {
         format!("    {{\n      value: \"{value}\",\n      key: \"{key}\"\n    }}")
     });
     format!(" [(confluent.field_meta) = {{\n  params: [\n{precision},\n{scale}\n  ]\n}}]")
+}
+
+/// In proto3, names must differ by more than their case and their underscores.
+fn check_distinct(fields: &[Field]) -> Result<(), Unsupported> {
+    let mut names = HashMap::new();
+    for Field { name, .. } in fields {
+        if let Some(other) = names.insert(name.replace('_', "").to_lowercase(), name) {
+            return Err(Unsupported(format!(
+                "`{other}` and `{name}` are one name in Protobuf; rename one"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn check_name(name: &str) -> Result<(), Unsupported> {

@@ -58,8 +58,8 @@ pub trait Output {
     );
 
     /// A row for the next stage. Its key only routes it, and is in the format of that stage's
-    /// anchor, or else canonical. A `combined` row stands for several, and bears the latest of
-    /// their timestamps.
+    /// anchor, or else canonical. A stage that combines rows sends them in no order of time,
+    /// which `combined` says.
     fn shuffled(&mut self, row: Record<'_>, combined: bool);
 
     /// A change of state, for the changelog and, after the commit, for [`State`].

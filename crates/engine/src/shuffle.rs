@@ -79,7 +79,8 @@ impl Operator for Send {
             Notes::Origins => pack::write_unsigned(self.partition.0.into(), out),
             Notes::Passed | Notes::Partials => out.extend_from_slice(change.note),
         }
-        let combined = *notes == Notes::Partials && !change.note.is_empty();
+        // Even a row that passed the combiner by has overtaken those that it still holds.
+        let combined = *notes == Notes::Partials;
         let (key, value, headers) = (Some(&*self.key), Some(&**out), &next.headers(change));
         let row = Record { key, value, headers, timestamp: change.time, ..Record::default() };
         next.cx.output.shuffled(row, combined);

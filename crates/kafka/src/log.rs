@@ -229,7 +229,7 @@ impl Log for KafkaLog {
             ("fetch.queue.backoff.ms", &2),
             ("fetch.error.backoff.ms", &100),
         ])?;
-        Ok(Box::new(Consumer::new(&config)?))
+        Ok(Box::new(Consumer::new(config)))
     }
 
     fn writer(&self, id: &str, buffer: usize) -> Result<Box<dyn Writer>, LogError> {

@@ -37,6 +37,8 @@ pub struct Deployment {
     pub owner: String,
     pub state_version: u32,
     pub epoch: Epoch,
+    /// The id of the progress topic. With another, state would be there but its offsets gone.
+    pub progress_id: String,
     /// The compiled plan, with a shuffle after each of `repartitioned`.
     pub plan: Plan,
     /// The sources that are not read in place, by name.

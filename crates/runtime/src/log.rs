@@ -101,7 +101,6 @@ pub trait Log: Send + Sync {
 }
 
 pub trait Reader: Send {
-    /// A reader has at most one cursor on a partition at a time.
     fn open(
         &mut self,
         topic: &str,

@@ -173,3 +173,14 @@ fn only_a_compacted_topic_has_a_retention_for_tombstones() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn two_cursors_on_one_partition_each_read_it_all() -> Result<()> {
+    on_both(|log, topic| {
+        log.append(topic, FIRST, record("both"))?;
+        let mut reader = log.reader(BUFFER)?;
+        let mut open = || Tail::open(&mut *reader, topic, FIRST, Offset(0));
+        let mut tails = [open()?, open()?];
+        tails.iter_mut().try_for_each(|tail| wait_until("it has the record", || Ok(tail.fill()?)))
+    })
+}

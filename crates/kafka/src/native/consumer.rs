@@ -1,5 +1,6 @@
 //! Reads partitions in batches, each from a queue of its own, with no consumer group.
 
+use std::collections::BTreeSet;
 use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::Arc;
@@ -18,7 +19,15 @@ use crate::error::classify;
 /// Few enough that a batch is still in the processor's cache when it is freed.
 const BATCH: usize = 512;
 
-pub struct Consumer(Arc<Client<Doorbell>>);
+pub struct Consumer {
+    config: ClientConfig,
+    /// A client reads a partition into one queue, so a second cursor on it needs another client.
+    /// Each is listed with the partitions that it has opened.
+    clients: Vec<(Arc<Handle>, BTreeSet<(String, Partition)>)>,
+    doorbell: Arc<Doorbell>,
+}
+
+type Handle = Client<Arc<Doorbell>>;
 
 /// Rung when a queue stops being empty.
 #[derive(Default)]
@@ -28,9 +37,20 @@ struct Doorbell {
 }
 
 impl Consumer {
-    pub fn new(config: &ClientConfig) -> Result<Self, LogError> {
+    pub fn new(config: ClientConfig) -> Self {
+        Self { config, clients: Vec::new(), doorbell: Arc::default() }
+    }
+
+    fn client_for(&mut self, topic: &str, partition: Partition) -> Result<Arc<Handle>, LogError> {
+        for (client, opened) in &mut self.clients {
+            if opened.insert((topic.to_owned(), partition)) {
+                return Ok(client.clone());
+            }
+        }
         let kind = sys::rd_kafka_type_t::RD_KAFKA_CONSUMER;
-        Ok(Self(Arc::new(Client::new(config, kind, Doorbell::default(), |_| {})?)))
+        let client = Client::new(&self.config, kind, self.doorbell.clone(), |_| {})?;
+        self.clients.push((Arc::new(client), BTreeSet::new()));
+        self.client_for(topic, partition)
     }
 }
 
@@ -48,9 +68,9 @@ impl Reader for Consumer {
         partition: Partition,
         from: Offset,
     ) -> Result<Box<dyn Cursor>, LogError> {
-        let client = self.0.clone();
+        let client = self.client_for(name, partition)?;
         let (topic, name, partition) = (client.topic(name)?, c_text(name)?, partition.0 as i32);
-        let doorbell = ptr::from_ref(&client.callbacks.own).cast_mut().cast();
+        let doorbell = Arc::as_ptr(&client.callbacks.own).cast_mut().cast();
         // SAFETY: the cursor keeps the client, topic and queue until it has stopped the partition.
         let queue = unsafe {
             let queue = sys::rd_kafka_queue_new(client.handle.get());
@@ -70,7 +90,7 @@ impl Reader for Consumer {
     }
 
     fn wait(&mut self, timeout: Duration) {
-        let doorbell = &self.0.callbacks.own;
+        let doorbell = &self.doorbell;
         let mut rung = doorbell.rung.lock();
         if !*rung {
             doorbell.ringing.wait_for(&mut rung, timeout);
@@ -83,7 +103,7 @@ struct PartitionCursor {
     batch: Vec<Owned<sys::rd_kafka_message_t>>,
     queue: Owned<sys::rd_kafka_queue_t>,
     topic: Owned<sys::rd_kafka_topic_t>,
-    client: Arc<Client<Doorbell>>,
+    client: Arc<Handle>,
     name: CString,
     partition: i32,
     end: Option<Offset>,

@@ -61,6 +61,10 @@ pub fn prepare(
         owner: request.owner.clone(),
         state_version: previous.map_or(0, |it| it.state_version) + u32::from(continued.is_none()),
         epoch: previous.map_or(Epoch(0), |previous| previous.epoch),
+        progress_id: match continued {
+            Some(previous) => previous.progress_id.clone(),
+            None => topics::progress(log, &request.query)?,
+        },
         sink_partitions: topics::sink(log, &plan, stages[0].partitions())?,
         starts: match previous {
             Some(previous) => previous.starts.clone(),
@@ -121,7 +125,8 @@ fn keeps_state(
         Incident::new(kind, facts, message).unless_in(&request.accepted)?;
         Ok(false)
     };
-    if placement.log.topic(&previous.query.progress_topic())?.is_none() {
+    let progress = placement.log.topic(&previous.query.progress_topic())?;
+    if progress.is_none_or(|topic| topic.id != previous.progress_id) {
         let cause = format!("topic `{}` has been deleted", previous.query.progress_topic());
         return rebuild(IncidentKind::StateLost, cause);
     }

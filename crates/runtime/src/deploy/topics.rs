@@ -5,7 +5,7 @@ use weir_types::limits;
 
 use super::{Refusal, Request};
 use crate::deployment::has_state;
-use crate::{Deployment, Log, LogError, TopicSpec};
+use crate::{Deployment, Log, LogError, QueryId, TopicSpec};
 
 /// How long a changelog keeps its tombstones. A store that is older must be rebuilt.
 pub const TOMBSTONE_RETENTION: i64 = 7 * 86_400_000;
@@ -41,50 +41,60 @@ pub fn sink(log: &dyn Log, plan: &Plan, default: u32) -> Result<u32, LogError> {
     Ok(spec.partitions)
 }
 
-/// Creates the topics that only this query uses.
-pub fn internal(log: &dyn Log, deployment: &Deployment, request: &Request) -> Result<(), LogError> {
-    let create = |name, partitions, settings: &[(&'static str, &dyn ToString)]| {
-        let mut config: Vec<_> = settings.iter().map(|(k, v)| (*k, v.to_string())).collect();
-        config.push(("max.message.bytes", (limits::RECORD_BYTES + (1 << 20)).to_string()));
-        log.create_topic(&TopicSpec { name, partitions, config, ..TopicSpec::default() })
-    };
-    // The segment being written is never compacted or purged, so segments are kept small.
-    let compacted = |name, partitions, segment: u32| {
-        let policy = ("cleanup.policy", &"compact" as &dyn ToString);
-        let tombstones = ("delete.retention.ms", &TOMBSTONE_RETENTION as &dyn ToString);
-        create(name, partitions, &[policy, tombstones, ("segment.bytes", &segment)])
-    };
-    let deleted = |name, partitions, retention: i64| {
-        create(
-            name,
-            partitions,
-            &[
-                ("cleanup.policy", &"delete"),
-                ("retention.ms", &retention),
-                ("retention.bytes", &-1),
-                ("segment.bytes", &(64 << 20)),
-            ],
-        )
-    };
+/// Creates a query's progress topic, and gives its id.
+pub fn progress(log: &dyn Log, query: &QueryId) -> Result<String, LogError> {
+    let spec = compacted(query.progress_topic(), 1, 4 << 20);
+    log.create_topic(&spec)?;
+    let unknown = || LogError::Unavailable(format!("topic `{}` is not known yet", spec.name));
+    Ok(log.topic(&spec.name)?.ok_or_else(unknown)?.id)
+}
 
+/// Creates the other topics that only this query uses.
+pub fn internal(log: &dyn Log, deployment: &Deployment, request: &Request) -> Result<(), LogError> {
     let query = &deployment.query;
-    compacted(query.epoch_topic(), 1, 32 << 20)?;
-    compacted(query.progress_topic(), 1, 4 << 20)?;
-    deleted(query.dead_letter_topic(), 1, request.dead_letter_retention)?;
+    log.create_topic(&compacted(query.epoch_topic(), 1, 32 << 20))?;
+    log.create_topic(&deleted(query.dead_letter_topic(), 1, request.dead_letter_retention))?;
     for stage in deployment.plan.stages() {
         if has_state(&stage) {
             let partitions = deployment.layout(stage.id).partitions();
-            compacted(deployment.changelog_topic(stage.id), partitions, 64 << 20)?;
+            log.create_topic(&compacted(
+                deployment.changelog_topic(stage.id),
+                partitions,
+                64 << 20,
+            ))?;
         }
         if let Some(reader) = stage.reader {
-            deleted(
-                deployment.shuffle_topic(stage.id),
-                deployment.layout(reader).partitions(),
-                -1,
-            )?;
+            let partitions = deployment.layout(reader).partitions();
+            log.create_topic(&deleted(deployment.shuffle_topic(stage.id), partitions, -1))?;
         }
     }
     Ok(())
+}
+
+fn compacted(name: String, partitions: u32, segment: i64) -> TopicSpec {
+    own(
+        name,
+        partitions,
+        "compact",
+        &[("delete.retention.ms", TOMBSTONE_RETENTION), ("segment.bytes", segment)],
+    )
+}
+
+fn deleted(name: String, partitions: u32, retention: i64) -> TopicSpec {
+    own(
+        name,
+        partitions,
+        "delete",
+        &[("retention.ms", retention), ("retention.bytes", -1), ("segment.bytes", 64 << 20)],
+    )
+}
+
+/// The segment being written is never compacted or purged, so these topics' segments are small.
+fn own(name: String, partitions: u32, policy: &str, numbers: &[(&'static str, i64)]) -> TopicSpec {
+    let mut config: Vec<_> = numbers.iter().map(|(name, n)| (*name, n.to_string())).collect();
+    config.push(("cleanup.policy", policy.to_owned()));
+    config.push(("max.message.bytes", (limits::RECORD_BYTES + (1 << 20)).to_string()));
+    TopicSpec { name, partitions, config, ..TopicSpec::default() }
 }
 
 /// A topic that users read or write.

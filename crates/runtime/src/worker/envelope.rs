@@ -7,15 +7,15 @@ use weir_types::pack::{self, Corrupt};
 use weir_types::{Partition, Timestamp};
 
 use super::senders::Mark;
-use crate::FormatError;
 use crate::versioned::check_version;
+use crate::{Epoch, FormatError};
 
 const ROW: u8 = 0;
 const MARKS: u8 = 1;
 
 pub enum Envelope<'a> {
     Row { sender: usize, time: Timestamp, timestamp: Timestamp, payload: &'a [u8] },
-    Marks(Vec<(usize, Mark)>),
+    Marks(Epoch, Vec<(usize, Mark)>),
 }
 
 #[inline]
@@ -33,8 +33,9 @@ pub fn write_row(
     out.extend_from_slice(payload);
 }
 
-pub fn write_marks(marks: &[(Partition, Mark)], out: &mut Vec<u8>) {
+pub fn write_marks(epoch: Epoch, marks: &[(Partition, Mark)], out: &mut Vec<u8>) {
     out.extend([FORMAT_VERSION, MARKS]);
+    pack::write_unsigned(epoch.0, out);
     for (sender, mark) in marks {
         pack::write_unsigned(sender.0.into(), out);
         pack::write_signed(mark.time.0, out);
@@ -61,13 +62,13 @@ fn read_body(mut bytes: &[u8]) -> Result<Envelope<'_>, Corrupt> {
             Ok(Envelope::Row { sender, time, timestamp, payload: bytes })
         }
         MARKS => {
-            let mut marks = Vec::new();
+            let (epoch, mut marks) = (Epoch(pack::read_unsigned(input)?), Vec::new());
             while !input.is_empty() {
                 let sender = pack::read_unsigned(input)? as usize;
                 let time = Timestamp(pack::read_signed(input)?);
                 marks.push((sender, Mark { time, idle: pack::read_byte(input)? != 0 }));
             }
-            Ok(Envelope::Marks(marks))
+            Ok(Envelope::Marks(epoch, marks))
         }
         _ => Err(Corrupt),
     }

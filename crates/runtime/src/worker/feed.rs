@@ -36,6 +36,11 @@ pub struct Feed {
     reports: VecDeque<Arc<Report>>,
     /// The end that the last report spoke of. A record past it shows that a writer has woken.
     reported_end: Offset,
+    last_record: Offset,
+    /// The writers have said more than the newest report holds.
+    has_news: bool,
+    /// Rows have come that no report speaks of.
+    has_woken: bool,
     was_caught_up: bool,
 }
 
@@ -78,7 +83,10 @@ impl Feed {
             Input::Shuffle { from, .. } => {
                 let count = deployment.layout(*from).partitions() as usize;
                 let known = progress.map_or(&[][..], |progress| &progress.senders);
-                (deployment.shuffle_topic(*from), Origin::Shuffle, Senders::new(count, known))
+                let is_current = resume.epoch == deployment.epoch;
+                let known: Vec<_> =
+                    known.iter().map(|mark| mark.awake_unless(is_current)).collect();
+                (deployment.shuffle_topic(*from), Origin::Shuffle, Senders::new(count, &known))
             }
         };
         let topic = topics.get(&name)?;
@@ -99,6 +107,9 @@ impl Feed {
             committed: progress.map(|progress| progress.offset),
             reports: VecDeque::new(),
             reported_end: Offset(i64::MAX),
+            last_record: Offset(-1),
+            has_news: false,
+            has_woken: false,
             was_caught_up: false,
         })
     }
@@ -108,10 +119,15 @@ impl Feed {
     }
 
     /// Takes what has arrived.
-    pub fn fill(&mut self) -> Result<(), Failure> {
+    pub fn fill(&mut self, has_news: bool) -> Result<(), Failure> {
         self.tail.fill()?;
+        self.has_news = has_news;
         self.apply_reports();
         Ok(())
+    }
+
+    pub fn awaits_report(&self) -> bool {
+        self.has_woken && self.reports.is_empty()
     }
 
     pub fn add_report(&mut self, report: Arc<Report>) {
@@ -119,21 +135,39 @@ impl Feed {
         self.reports.push_back(report);
     }
 
-    /// Adopts the reports whose rows have all been read.
+    /// Adopts the reports whose rows have all been read. A report's ends can take in rows of a
+    /// writer that woke just after its mark, so idleness counts only if nothing newer denies it.
     #[inline]
-    pub fn apply_reports(&mut self) {
+    fn apply_reports(&mut self) {
         let end = |report: &Report| report.ends[self.partition.0 as usize];
-        while let Some(report) = self.reports.pop_front_if(|it| end(it) <= self.tail.position()) {
+        while self.reports.len() > usize::from(self.has_news)
+            && let Some(report) = self.reports.pop_front_if(|it| end(it) <= self.tail.position())
+        {
             if self.senders.marks().len() != report.marks.len() {
                 self.senders = Senders::new(report.marks.len(), &[]);
             }
-            report.marks.iter().enumerate().for_each(|(n, mark)| self.senders.hear(n, *mark));
-            self.reported_end = end(&report);
+            let newest = self.reports.back().unwrap_or(&report);
+            for (n, mark) in report.marks.iter().enumerate() {
+                if mark.idle {
+                    self.senders.settle(n);
+                }
+                self.senders.hear(n, mark.awake_unless(newest.marks.get(n) == Some(mark)));
+            }
+            (self.reported_end, self.has_woken) = (end(&report), false);
         }
-        if self.tail.has_record() && self.tail.position() >= self.reported_end {
+        let is_past = self.tail.has_record() || self.last_record >= self.reported_end;
+        if is_past && self.tail.position() >= self.reported_end {
             self.senders.wake_all();
-            self.reported_end = Offset(i64::MAX);
+            (self.reported_end, self.has_woken) = (Offset(i64::MAX), true);
         }
+    }
+
+    /// Moves past the next record, which is at `offset`.
+    #[inline]
+    pub fn pass(&mut self, offset: Offset) {
+        (self.next_time, self.last_record) = (None, offset);
+        self.tail.pass(offset);
+        self.apply_reports();
     }
 
     /// Whether there is nothing to read, and its writers have nothing to write.

@@ -7,7 +7,7 @@ use super::Host;
 use super::failure::Failure;
 use super::progress::InputProgress;
 use super::topics::Topic;
-use crate::{Incident, IncidentKind, LogError, Position};
+use crate::{Epoch, Incident, IncidentKind, LogError, Position};
 
 /// After a shorter stop, in milliseconds, Kafka is not asked how long it keeps tombstones.
 const BRIEF_STOP: i64 = 60_000;
@@ -16,8 +16,8 @@ const BRIEF_STOP: i64 = 60_000;
 pub struct Resume<'a> {
     pub progress: Option<&'a InputProgress>,
     pub committed_at: Option<Timestamp>,
-    /// The task has not committed in this epoch.
-    pub is_first_run: bool,
+    /// That of the task's last commit, or 0.
+    pub epoch: Epoch,
 }
 
 impl Resume<'_> {
@@ -31,6 +31,9 @@ impl Resume<'_> {
         let deployment = &host.deployment;
         let (name, start, end) = (&topic.name, topic.start(partition)?, topic.end(partition)?);
         let given = deployment.starts.get(name).and_then(|it| it.get(partition.0 as usize));
+        // A table is read whole, even if a stream on the same topic is not.
+        let given = given
+            .filter(|_| relation == RelationKind::Stream || deployment.plan.sources().count() == 1);
         let wanted = self.progress.map(|it| it.offset).or(given.copied()).unwrap_or(start);
         let is_recreated = self.progress.is_some_and(|it| it.topic_id != topic.id) || wanted > end;
         let (kind, from, message) = if is_recreated {
@@ -58,9 +61,8 @@ impl Resume<'_> {
         // holds for each task until its first commit there.
         let in_epoch =
             |epoch| Incident::new(kind, format!("{} {epoch}", topic.id), message.clone());
-        if self.is_first_run
-            && in_epoch(deployment.epoch.0 - 1).unless_in(&deployment.accepted).is_ok()
-        {
+        let is_accepted = |epoch| in_epoch(epoch).unless_in(&deployment.accepted).is_ok();
+        if (self.epoch.0..deployment.epoch.0).any(is_accepted) {
             return Ok(from);
         }
         Err(in_epoch(deployment.epoch.0).into())

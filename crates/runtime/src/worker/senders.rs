@@ -15,6 +15,11 @@ pub struct Mark {
 impl Mark {
     /// Silence is not idleness: a task that has said nothing may yet write any time.
     pub const SILENT: Self = Self { time: Timestamp::MIN, idle: false };
+
+    /// Idleness lapses with its epoch: the task may be restoring elsewhere while input arrives.
+    pub fn awake_unless(self, is_current: bool) -> Self {
+        Self { idle: self.idle && is_current, ..self }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -43,16 +48,26 @@ impl Senders {
         let before = *known;
         *known = Mark { time: before.time.max(mark.time), idle: mark.idle };
         if mark.idle {
-            self.unsettled.retain(|&other| other != sender);
+            self.settle(sender);
         }
-        if *known != before && (before.idle || before.time == self.frontier) {
+        if self.marks[sender] != before && (before.idle || before.time == self.frontier) {
             self.recompute();
         }
     }
 
+    /// Notes that a sender has got through its first backlog.
+    pub fn settle(&mut self, sender: usize) {
+        self.unsettled.retain(|&other| other != sender);
+    }
+
     /// Rows have come from senders unknown, so none can be taken to be idle.
+    /// Time stays where it had got to.
     pub fn wake_all(&mut self) {
-        self.marks.iter_mut().for_each(|mark| mark.idle = false);
+        let latest = self.marks.iter().map(|mark| mark.time).max().unwrap_or(Timestamp::MIN);
+        let reached = self.frontier.min(latest);
+        self.marks
+            .iter_mut()
+            .for_each(|mark| *mark = Mark { time: mark.time.max(reached), idle: false });
         self.recompute();
     }
 
@@ -102,5 +117,15 @@ mod tests {
         assert!(senders.are_idle() && senders.have_settled());
         senders.hear(1, at(10, false));
         assert_eq!(senders.frontier(), Timestamp(30), "a sender's time never goes back");
+    }
+
+    #[test]
+    fn waking_keeps_the_time_that_was_reached() {
+        let mut senders = Senders::new(3, &[at(50, false), at(90, false), at(i64::MIN, true)]);
+        senders.wake_all();
+        assert_eq!(senders.frontier(), Timestamp(50));
+        let mut senders = Senders::new(2, &[at(50, true), at(90, true)]);
+        senders.wake_all();
+        assert_eq!(senders.frontier(), Timestamp(90));
     }
 }

@@ -145,7 +145,14 @@ impl Session {
                 .filter(|feed| feed.topic == topic)
                 .for_each(|feed| feed.add_report(report.clone()));
         })?;
-        self.tasks.iter_mut().flat_map(|task| &mut task.feeds).try_for_each(Feed::fill)?;
+        let has_news = self.upstreams.has_news();
+        self.tasks
+            .iter_mut()
+            .flat_map(|task| &mut task.feeds)
+            .try_for_each(|feed| feed.fill(has_news))?;
+        if self.feeds().any(Feed::awaits_report) {
+            self.upstreams.look_again(host.clock.now());
+        }
         Ok(worked)
     }
 

@@ -22,7 +22,7 @@ use crate::deploy::epoch::EpochRecord;
 use crate::deployment::has_state;
 use crate::latest::Latest;
 use crate::store::TaskState;
-use crate::{Activity, Batch, Freshness, Incident, IncidentKind, Reader, TaskId, Writer};
+use crate::{Activity, Batch, Epoch, Freshness, Incident, IncidentKind, Reader, TaskId, Writer};
 
 /// Longer than any transaction of Weir's can stay open, in milliseconds.
 const PATIENCE: i64 = 60_000;
@@ -47,6 +47,12 @@ impl Start {
         let mut reader = host.log.reader(host.reader_buffer())?;
         let epoch = Latest::open(&*host.log, &mut *reader, &deployment.query.epoch_topic())?;
         let progress = Latest::open(&*host.log, &mut *reader, &deployment.query.progress_topic())?;
+        let name = deployment.query.progress_topic();
+        if host.log.topic(&name)?.is_none_or(|topic| topic.id != deployment.progress_id) {
+            return Err(Failure::Wait(format!(
+                "topic `{name}` has been recreated, so progress is lost"
+            )));
+        }
         Ok(Self { writer, reader, epoch, progress, restores: None, worked_at: host.clock.now() })
     }
 
@@ -94,7 +100,7 @@ impl Start {
     }
 
     pub fn finish(self, host: &Host) -> Result<Session, Failure> {
-        let Self { writer, mut reader, epoch, progress, restores, .. } = self;
+        let Self { writer, mut reader, epoch: epoch_topic, progress, restores, .. } = self;
         let deployment = &host.deployment;
         let committed = Progress::all(&progress)?.remove(&deployment.state_version);
         let committed = committed.unwrap_or_default();
@@ -116,12 +122,12 @@ impl Start {
             let (stage, progress) = (&stages[id.stage.index()], committed.get(&id));
             let checkpoint = checkpoints.remove(&id);
             check_changelog(host, progress, checkpoint.as_ref())?;
-            let is_first_run = progress.is_none_or(|it| it.epoch != deployment.epoch);
+            let epoch = progress.map_or(Epoch(0), |progress| progress.epoch);
             let mut feeds = Vec::new();
             for (n, input) in stage.inputs.iter().enumerate() {
                 let committed_at = progress.map(|progress| progress.committed_at);
                 let progress = progress.and_then(|progress| progress.inputs.get(n));
-                let resume = Resume { progress, committed_at, is_first_run };
+                let resume = Resume { progress, committed_at, epoch };
                 let reader = &mut *reader;
                 feeds.push(Feed::open(
                     host,
@@ -147,7 +153,7 @@ impl Start {
                 latest: mark.time,
                 frontier: Timestamp::MIN,
                 last_record_at: host.clock.now(),
-                changed: is_first_run,
+                changed: epoch != deployment.epoch,
             });
         }
         let standbys = deployment.standbys_of(host.ordinal);
@@ -157,7 +163,7 @@ impl Start {
 
         tasks.iter().for_each(|task| host.monitor.serve(task.id, Freshness::Owner));
         host.monitor.report().activity = Activity::Running;
-        Session::new(host, reader, transaction, tasks, standbys, upstreams, epoch)
+        Session::new(host, reader, transaction, tasks, standbys, upstreams, epoch_topic)
     }
 }
 

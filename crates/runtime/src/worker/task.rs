@@ -97,18 +97,19 @@ impl Task {
                         Origin::Source { .. } => self.engine.timestamp(input, &record, now)?,
                         Origin::Shuffle => match envelope::read(record.value)? {
                             Envelope::Row { timestamp, .. } => Some(timestamp),
-                            Envelope::Marks(_) => None,
+                            Envelope::Marks(..) => None,
                         },
                     };
                     *feed.next_time.insert(time.unwrap_or(Timestamp::MIN))
                 }
                 (None, None) if !feed.tail.is_caught_up() => Timestamp::MIN,
                 (None, None) if feed.senders.are_idle() => continue,
-                (None, None) => Timestamp::MAX,
+                (None, None) => feed.senders.frontier(),
             };
-            // A slower sender's rows may lie behind this record, and only reading on finds them.
-            let rank =
-                (time.min(feed.senders.frontier()), is_stream, !feed.tail.has_record(), input);
+            // A slower sender's table rows may lie behind this one, and only reading on finds them.
+            let is_unordered = feed.is_shuffle() && !is_stream;
+            let time = if is_unordered { time.min(feed.senders.frontier()) } else { time };
+            let rank = (time, is_stream, !feed.tail.has_record(), input);
             first = Some(first.map_or(rank, |first| rank.min(first)));
         }
         Ok(first.and_then(|(_, _, is_awaited, input)| (!is_awaited).then_some(input)))
@@ -128,8 +129,11 @@ impl Task {
                     senders.hear(sender, Mark { time, idle: false });
                     Some((record.value.map_or(0, <[u8]>::len) - payload.len(), timestamp))
                 }
-                Envelope::Marks(marks) => {
-                    marks.into_iter().for_each(|(sender, mark)| senders.hear(sender, mark));
+                Envelope::Marks(epoch, marks) => {
+                    let is_current = epoch == turn.host.deployment.epoch;
+                    marks.into_iter().for_each(|(sender, mark)| {
+                        senders.hear(sender, mark.awake_unless(is_current))
+                    });
                     None
                 }
             },
@@ -159,9 +163,7 @@ impl Task {
             }
         }
         let feed = &mut self.feeds[input];
-        feed.next_time = None;
-        feed.tail.pass(offset);
-        feed.apply_reports();
+        feed.pass(offset);
         Ok(feed.tail.has_record())
     }
 

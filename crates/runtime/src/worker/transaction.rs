@@ -12,8 +12,8 @@ use super::{Host, RowSink, envelope};
 use crate::deployment::has_state;
 use crate::partitioner::hashed_part;
 use crate::{
-    Batch, Destination, Incident, IncidentKind, LogError, OnBadRecord, Partitioner, TaskId, Totals,
-    UNSTAMPED, Writer,
+    Batch, Destination, Epoch, Incident, IncidentKind, LogError, OnBadRecord, Partitioner, TaskId,
+    Totals, UNSTAMPED, Writer,
 };
 
 /// A query logs each distinct expression error once, up to this many.
@@ -28,6 +28,7 @@ pub struct Transaction {
     pub refused: Option<Incident>,
     /// Why the last record that could not be decoded was not, and how many there have been.
     pub undecodable: (String, u64),
+    epoch: Epoch,
     dead_letters: Destination,
     logged: BTreeSet<String>,
     scratch: Vec<u8>,
@@ -54,6 +55,7 @@ impl Transaction {
         Ok(Self {
             dead_letters: writer.destination(&host.deployment.query.dead_letter_topic())?,
             writer,
+            epoch: host.deployment.epoch,
             batch: Batch::default(),
             totals: Totals::default(),
             refused: None,
@@ -90,7 +92,7 @@ impl Transaction {
     /// Tells every reader of a shuffle how far these senders have got.
     pub fn send_marks(&mut self, target: Target, marks: &[(Partition, Mark)]) {
         self.scratch.clear();
-        envelope::write_marks(marks, &mut self.scratch);
+        envelope::write_marks(self.epoch, marks, &mut self.scratch);
         for partition in (0..target.partitions).map(Partition) {
             let record = Record { value: Some(&self.scratch), ..UNSTAMPED };
             self.writer.send(target.topic, partition, record);

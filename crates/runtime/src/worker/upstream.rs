@@ -42,6 +42,19 @@ impl Upstreams {
         Ok(Self { changed: !progress.is_empty(), progress, reported_at: Timestamp::MIN })
     }
 
+    /// Whether the writers have said something that no report holds yet.
+    pub fn has_news(&self) -> bool {
+        self.changed
+    }
+
+    /// Asks for a report after an interval, by when the writer of rows just seen has been heard.
+    /// If none has spoken, the rows were another producer's, and the writers are still idle.
+    pub fn look_again(&mut self, now: Timestamp) {
+        if !self.changed {
+            (self.changed, self.reported_at) = (true, now);
+        }
+    }
+
     /// Gives `deliver` a report on each source topic, if there is news.
     pub fn poll(
         &mut self,
@@ -77,11 +90,12 @@ impl Upstreams {
 fn sink_marks(topic: &Latest) -> Result<Vec<Mark>, Failure> {
     let tasks = Progress::all(topic)?.pop_last().unwrap_or_default().1;
     let writers = || tasks.values().filter(|progress| progress.sink_writers.is_some());
+    let epoch = tasks.values().map(|progress| progress.epoch).max();
     let count = writers().filter_map(|progress| progress.sink_writers).max().unwrap_or(1);
     let mut marks = vec![Mark::SILENT; count as usize];
     for progress in writers() {
         if let Some(mark) = marks.get_mut(progress.task.partition.0 as usize) {
-            *mark = progress.mark;
+            *mark = progress.mark.awake_unless(Some(progress.epoch) == epoch);
         }
     }
     Ok(marks)

@@ -201,3 +201,33 @@ fn a_source_in_the_wrong_format_does_not_look_healthy() {
     assert_eq!((header("weir.topic"), header("weir.reason")), (b"s".into(), b"decode".into()));
     assert_eq!(letter.value.as_deref(), garbage.value);
 }
+
+#[test]
+fn a_recreated_progress_topic_does_not_count_the_input_twice() {
+    let mut run = Run::new(TOTAL);
+    let deployment = deploy(&run.world.log, &run.request).unwrap();
+    run.world.log.delete_topic("weir.test.OUT.progress");
+    run.world.create("weir.test.OUT.progress", 1);
+    let activity = run.world.settle(&mut run.world.worker(deployment, 0, &run.store));
+    assert!(matches!(activity, Activity::Waiting { .. }), "{activity:?}");
+    assert_eq!(run.accept(IncidentKind::StateLost), [1, 1]);
+}
+
+#[test]
+fn incidents_on_two_inputs_can_be_accepted_one_after_the_other() {
+    let world = World::with_topics(&[("s", 1), ("t", 1)]);
+    let join =
+        "CREATE TABLE t (k STRING PRIMARY KEY, m INT) WITH (kafka_topic='t', value_format='JSON');
+        CREATE STREAM out AS SELECT s.k, n FROM s LEFT JOIN t ON s.k = t.k;";
+    let mut run =
+        Run { world, request: World::request(&format!("{SOURCE} {join}")), store: Arc::default() };
+    assert_eq!(run.go(), None);
+    for topic in ["s", "t"] {
+        run.world.send(topic, "k", json!({}), 1);
+        run.world.expire(topic);
+    }
+    for _ in 0..2 {
+        run.request.accepted.insert(run.go().expect("an incident").name);
+    }
+    assert_eq!(run.go(), None);
+}

@@ -4,4 +4,5 @@ mod faults;
 mod incidents;
 mod simulation;
 mod stored;
+mod time;
 mod world;

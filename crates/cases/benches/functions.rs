@@ -12,7 +12,8 @@ use weir_functions::{Argument, Context, Example, Kind};
 use weir_plan::{Expr, ExprKind};
 use weir_types::{Arena, OwnedValue, SqlType, Value};
 
-/// How many times the median makes an outlier.
+/// How many times the median makes an outlier. Calls with a lambda are near it for a reason: their
+/// time includes the engine, which unpacks the collection and runs the lambda on each element.
 const OUTLIER: f64 = 10.0;
 
 fn main() {

@@ -20,7 +20,7 @@ show() { echo "\$ $*" && "$@"; }
 finish() {
   kill "${forwards[@]}" 2>/dev/null || true
   helm uninstall weir --namespace $namespace --ignore-not-found >/dev/null
-  kubectl delete namespace $namespace --wait=false --ignore-not-found >/dev/null
+  command kubectl delete namespace $namespace --wait=false --ignore-not-found >/dev/null
   rm -rf "$scratch"
 }
 trap finish EXIT
@@ -28,7 +28,7 @@ trap finish EXIT
 await() {
   local deadline=$((SECONDS + 120))
   until "$@"; do
-    ((SECONDS < deadline)) || { echo "gave up waiting for: $*" >&2 && exit 1; }
+    ((SECONDS < deadline)) || { echo "gave up waiting for: $*${found:+, which last gave $found}" >&2 && exit 1; }
     sleep 0.5
   done
 }
@@ -42,7 +42,10 @@ forward() {
   address=$(awk '{ print $3; exit }' "$log")
 }
 
-post() { curl --silent --fail --noproxy '*' --oauth2-bearer "$token" --json "$2" "http://$address$1" "${@:3}"; }
+post() {
+  curl --silent --fail --noproxy '*' --oauth2-bearer "$token" --header 'Content-Type: application/json' \
+    --data "$2" "http://$address$1" "${@:3}"
+}
 run() { post /ksql "{\"ksql\": \"$1\"}" >/dev/null; }
 
 say "Installing the operator"

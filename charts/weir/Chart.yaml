@@ -4,5 +4,5 @@ description: Streaming SQL on Kafka, run as Kubernetes resources
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.29.0-0"
+kubeVersion: ">=1.30.0-0"
 keywords: [kafka, sql, streaming, operator]

@@ -34,6 +34,7 @@ pub use crate::decide::catalog::compile;
 pub use crate::decide::edit::check_edit;
 pub use crate::decide::request::request;
 use crate::defaults::Defaults;
+pub use crate::instance::{HTTP_PORT, STATUS_PORT};
 use crate::leader::Election;
 use crate::metrics::Metrics;
 pub use crate::problem::{Problem, Reason};

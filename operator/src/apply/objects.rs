@@ -83,17 +83,21 @@ impl Objects {
     pub async fn delete<K: Object>(&self, object: &K) -> Result<(), Problem> {
         let same = Preconditions { uid: object.uid(), resource_version: None };
         let params = DeleteParams::default().preconditions(same);
-        match self.api::<K>().delete(&object.name_any(), &params).await {
-            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
-            result => Ok(result.map(drop)?),
-        }
+        unless_gone(self.api::<K>().delete(&object.name_any(), &params).await)
     }
 
     /// Changes some fields of an object that another controller made.
     pub async fn patch<K: Object>(&self, object: &K, fields: Value) -> Result<(), Problem> {
         let params =
             PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
-        self.api::<K>().patch(&object.name_any(), &params, &Patch::Merge(fields)).await?;
-        Ok(())
+        unless_gone(self.api::<K>().patch(&object.name_any(), &params, &Patch::Merge(fields)).await)
+    }
+}
+
+/// An object may be deleted or replaced before its watch says so, which then wakes the task again.
+fn unless_gone<T>(result: kube::Result<T>) -> Result<(), Problem> {
+    match result {
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
+        result => Ok(result.map(drop)?),
     }
 }

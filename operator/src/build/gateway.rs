@@ -18,11 +18,14 @@ pub fn gateway(owner: &Owner, access: &Access, defaults: &Defaults) -> Value {
     // A gateway follows its catalog as it runs, and reads its connection once.
     let annotations = json!({"weir.dev/connection": Digest::of(&in_pod(&access.spec))});
     let template = Template { owner, access, defaults, options: gateway.pod.as_ref() };
+    let mut template = template.build(name, annotations, vec![container], vec![]);
+    // It stops accepting at SIGTERM, so its Service must have dropped it by then.
+    template["spec"]["containers"][0]["lifecycle"] = json!({"preStop": {"sleep": {"seconds": 3}}});
     let spec = json!({
         "replicas": gateway.replicas,
         "revisionHistoryLimit": 1,
         "selector": {"matchLabels": owner.selector()},
-        "template": template.build(name, annotations, vec![container], vec![]),
+        "template": template,
     });
     owner.object::<Deployment>(name, json!({"spec": spec}))
 }

@@ -60,7 +60,7 @@ impl Health {
         }
         let rollout = workers.iter().find_map(|Worker { pod, .. }| {
             let name = pod.name_any();
-            if !revision.is_some_and(|revision| has_revision(pod, revision)) {
+            if revision.is_none_or(|revision| !has_revision(pod, revision)) {
                 return Some(
                     Reason::Updating.because(format_args!("pod {name} is being replaced")),
                 );

@@ -93,13 +93,17 @@ impl Task<'_> {
             (self.probe, self.reached) = (None, reached.ok());
         }
         let generation = connection.metadata.generation;
-        let is_recent =
-            |(read, at): (_, Instant)| read == generation && at.elapsed() < self.patience();
-        if self.read.is_some_and(is_recent) {
+        let is_same_spec = self.read.is_some_and(|(read, _)| read == generation);
+        if is_same_spec && self.read.is_some_and(|(_, at)| at.elapsed() < self.patience()) {
             return;
         }
         self.read = Some((generation, Instant::now()));
         let link = self.open(connection).await;
+        // Not being able to check a Secret just now says nothing against the clients.
+        let is_unchecked = link.as_ref().is_err_and(|it| it.reason == Reason::ApiUnavailable);
+        if is_unchecked && is_same_spec && matches!(self.link, Some(Ok(_))) {
+            return;
+        }
         if !matches!((&link, &self.link), (Ok(new), Some(Ok(old))) if Arc::ptr_eq(new, old)) {
             (self.probe, self.reached) = (None, None);
         }

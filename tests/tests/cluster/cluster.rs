@@ -68,6 +68,14 @@ impl Cluster {
         output(self.command("kubectl", arguments)?, "")
     }
 
+    /// Runs the command line against this namespace.
+    pub fn weir(&self, arguments: &[&str]) -> Result<String> {
+        let mut command = Command::new(weir_tests::binary()?);
+        command.env("KUBECONFIG", variable("WEIR_TEST_KUBECONFIG")?);
+        command.args(arguments).args(["--namespace", &self.namespace]);
+        output(command, "")
+    }
+
     fn install(&self, scope: Scope) -> Result<()> {
         let restricted = json!({"pod-security.kubernetes.io/enforce": "restricted"});
         let metadata = json!({"name": self.namespace, "labels": restricted});

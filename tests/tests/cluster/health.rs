@@ -21,7 +21,7 @@ fn a_query_that_does_not_process_says_why_until_it_is_put_right() -> Result<()> 
         cluster.wait("sq/copied", "Stalled", "SinkNotEmpty")?;
         let resource = cluster.get("sq/copied")?;
         let incident = resource["status"]["incident"].as_str().context("no incident is named")?;
-        cluster.kubectl(&["annotate", "sq/copied", &format!("weir.dev/resume={incident}")])?;
+        cluster.weir(&["resume", "copied", "--incident", incident])?;
         mentions(
             &cluster.wait("sq/copied", "Reconciling", "Unschedulable")?,
             &["copied-stream-0"],

@@ -30,6 +30,14 @@ fn totals_are_exact_although_a_worker_is_killed_and_another_loses_its_volume() -
         for target in ["pod/totals-table-0", "pod/totals-table-1", "service/default-gateway"] {
             answers_pull_queries(cluster, target, &expected)?;
         }
+        let running = || {
+            Ok(cluster
+                .weir(&["status", "totals"])?
+                .lines()
+                .filter(|line| line.ends_with("running"))
+                .count())
+        };
+        wait_for_value("`weir status` shows both workers running", &2, running)?;
         writes_nothing_while_nothing_changes(cluster)?;
 
         cluster.uninstall()?;

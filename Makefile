@@ -12,6 +12,7 @@ test: ## run every test, also on a real broker and a real cluster
 	@scripts/test.sh
 
 cluster-demo: ## run the examples on Kubernetes and Kafka
+	@test -n "$$WEIR_TEST_KUBECONFIG" || scripts/cluster.sh check
 	@scripts/install.sh build kafka
 	@scripts/cluster-demo.sh
 

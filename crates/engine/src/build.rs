@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use weir_formats::{Part, Registry};
 use weir_plan::{
-    ForeignKeyJoin, Join, JoinKind, Node, Plan, Purpose, RelationKind, Sink, Stage, Step,
-    WindowShape,
+    ForeignKeyJoin, Join, JoinKind, Node, Plan, Purpose, Relation, RelationKind, Sink, Stage, Step,
+    TimeSource, WindowShape,
 };
 use weir_types::Partition;
 
@@ -128,10 +128,15 @@ impl Builder {
     }
 
     fn sink(&mut self, plan: &Plan, registry: &dyn Registry) -> Result<Port, BuildError> {
+        let write = |relation: &Relation| -> Result<_, BuildError> {
+            let topic = Rc::new(Topic::new(relation, registry)?);
+            Ok(Recipe::stateless(move |_, _| Write::new(topic.clone())))
+        };
         let end = self.add_last(match &plan.sink {
-            Sink::Create(relation) | Sink::Insert(relation) => {
-                let topic = Rc::new(Topic::new(relation, registry)?);
-                Recipe::stateless(move |_, _| Write::new(topic.clone()))
+            Sink::Create(relation) => write(relation)?,
+            // The stream's TIMESTAMP is for its readers: an inserted row keeps its own time.
+            Sink::Insert(relation) => {
+                write(&Relation { time: TimeSource::Record, ..relation.clone() })?
             }
             Sink::Materialize(_) => Recipe::stateless(|_, _| Discard),
             Sink::Caller { .. } => Recipe::stateless(|_, _| Deliver),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use weir_formats::{Part, RegistryError};
+use weir_formats::{MemoryRegistry, Part, Registry, RegistryError, Spec, generate_schema, infer};
 use weir_plan::{Format, Relation, RelationKind};
 use weir_types::{Column, ColumnKind, Field, Schema, SqlType};
 
@@ -53,7 +53,7 @@ pub(super) fn relation(
     let mut schema = schema(session, definitions, budget)?;
     check_definitions(kind, definitions, &schema)?;
 
-    let inference = Inference { environment, properties: &properties, topic: &topic.name };
+    let inference = Inference { session, environment, properties: &properties, topic: &topic.name };
     let keys = inference.columns(Part::Key, &mut key_format, &schema)?;
     let values = inference.columns(Part::Value, &mut value_format, &schema)?;
     schema.columns = [keys, schema.columns, values].concat();
@@ -147,6 +147,7 @@ fn check_schema(schema: &Schema, span: Span) -> Result<()> {
 }
 
 struct Inference<'a> {
+    session: &'a Session,
     environment: &'a dyn Environment,
     properties: &'a Properties<'a>,
     topic: &'a str,
@@ -172,8 +173,13 @@ impl Inference<'_> {
         format.unwrapped =
             self.properties.is_unwrapped(part, format.kind, 1, &Settings::default())?;
         let span = id.map_or(self.properties.span, |id| id.span);
-        let inferred = weir_formats::infer(format, self.topic, part, self.environment.registry())
-            .map_err(|error| match (&error, part) {
+        let mut inferred = infer(format, self.topic, part, self.environment.registry());
+        if let (Err(RegistryError::NotFound(_)), None) = (&inferred, id)
+            && let Some(foreseen) = self.foreseen(part)
+        {
+            inferred = infer(format, self.topic, part, &foreseen);
+        }
+        let inferred = inferred.map_err(|error| match (&error, part) {
             (RegistryError::NotFound(_), Part::Key) => span
                 .invalid(error)
                 .fix("register it, declare a key column, or use KEY_FORMAT='NONE'"),
@@ -185,5 +191,22 @@ impl Inference<'_> {
         format.full_name = format.full_name.take().or(inferred.full_name);
         let column = |Field { name, ty }| Column { name, ty, kind: kind.clone() };
         Ok(inferred.fields.into_iter().map(column).collect())
+    }
+
+    /// A registry with the schema that the query writing the topic will register when it starts.
+    fn foreseen(&self, part: Part) -> Option<MemoryRegistry> {
+        let sinks = self.session.entries().filter(|entry| !entry.sources.is_empty());
+        let sink = sinks.map(|entry| &entry.relation).find(|it| it.topic.name == self.topic)?;
+        let (format, fields) = match part {
+            Part::Key => (&sink.key_format, sink.key_fields()),
+            Part::Value => (&sink.value_format, sink.value_fields()),
+        };
+        if !format.kind.is_framed() || format.schema_id.is_some() {
+            return None;
+        }
+        let spec = Spec { format, fields: &fields, topic: self.topic, part };
+        let registry = MemoryRegistry::default();
+        registry.register(&part.subject(self.topic), &generate_schema(spec).ok()??).ok()?;
+        Some(registry)
     }
 }

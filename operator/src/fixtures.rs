@@ -119,10 +119,13 @@ impl Shop {
         match self.choose(name).unwrap() {
             Choice::Declare(relation) => drop(declare(&self.log, &relation).unwrap()),
             Choice::Run(program) => {
-                let request = request(&query, "", program.plan.clone());
-                let deployment = crate::apply::kafka::deploy(&self.log, request).unwrap();
+                let mut request = request(&query, "", program.plan.clone());
+                self.neighbours().follow(self.entry(name), None, &mut request);
+                let upstreams = request.upstreams.clone();
+                let deployment = crate::apply::kafka::deploy(&self.log, request, None).unwrap();
                 let (access, request) = (connection().1, Digest::default());
-                let record = Record { revision: 1, program, access, request, deployment };
+                let record =
+                    Record { revision: 1, program, access, request, upstreams, deployment };
                 self.records.insert(Instance::of_query(&query), Arc::new(record));
             }
         }

@@ -1,5 +1,7 @@
 //! What a query runs now. It is kept in the query's ConfigMap, and outlives edits that are refused.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use weir_api::{KafkaConnectionSpec, SecretKey};
 use weir_plan::{Plan, Relation, Sink};
@@ -16,6 +18,8 @@ pub struct Record {
     pub access: Access,
     /// Of all that Kafka was asked for. While it stays the same, Kafka is not asked again.
     pub request: Digest,
+    /// By topic, the queries that write its sources.
+    pub upstreams: BTreeMap<String, Vec<QueryId>>,
     pub deployment: Deployment,
 }
 
@@ -46,6 +50,18 @@ pub struct Claim {
 }
 
 impl Record {
+    /// The next record, if `current` guards the HTTP API differently. That needs nothing of Kafka,
+    /// so it reaches a query that is stalled.
+    pub fn guarded_as(&self, current: &Access) -> Option<Self> {
+        let mut access = self.access.clone();
+        (access.token, access.spec.gateway) = (current.token.clone(), current.spec.gateway.clone());
+        (access != self.access).then(|| Self {
+            revision: self.revision + 1,
+            access,
+            ..self.clone()
+        })
+    }
+
     pub fn claim(&self) -> Claim {
         Claim::new(&self.access, &self.deployment.query, &self.program.plan)
     }
@@ -68,4 +84,20 @@ pub fn subject(plan: &Plan) -> &Relation {
 
 pub fn inserts(plan: &Plan) -> bool {
     matches!(plan.sink, Sink::Insert(_))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::fixtures::Shop;
+
+    #[test]
+    fn a_new_token_is_taken_without_the_rest_of_the_connection() {
+        let record = Shop::running().record("totals").unwrap().clone();
+        let mut current = record.access.clone();
+        current.spec.bootstrap_servers.clear();
+        assert_eq!(record.guarded_as(&current), None);
+        current.token.secret_name = "new".into();
+        let access = record.guarded_as(&current).unwrap().access;
+        assert_eq!((access.token, access.spec), (current.token, record.access.spec));
+    }
 }

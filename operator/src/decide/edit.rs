@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weir_plan::{Change, Plan, Relation};
+use weir_runtime::Request;
 
 use super::catalog::{Catalog, Entry};
 use crate::instance::Instance;
@@ -54,14 +55,16 @@ pub fn choose(
     let Some(plan) = &compiled.plan else {
         return match running {
             Some(_) => Err(incompatible("it has become a declaration")),
-            None => Ok(Choice::Declare(compiled.relation.clone())),
+            None => neighbours
+                .check_dependents(&compiled.relation)
+                .map(|()| Choice::Declare(compiled.relation.clone())),
         };
     };
     let plan = match running.map(|old| (&old.plan, check_edit(&old.plan, plan))) {
         Some((old, Ok(Change::Same))) => old,
         Some((_, Err(problem))) => return Err(problem),
-        Some((old, Ok(_))) => {
-            neighbours.check_dependents(subject(old), &compiled.relation)?;
+        Some((_, Ok(_))) => {
+            neighbours.check_dependents(&compiled.relation)?;
             neighbours.check_sources(plan)?
         }
         None => neighbours.check_sources(plan)?,
@@ -108,13 +111,21 @@ impl<'a> Neighbours<'a> {
         Ok(plan)
     }
 
-    fn check_dependents(self, old: &Relation, new: &Relation) -> Result<(), Problem> {
-        if same_records(old, new) {
-            return Ok(());
-        }
+    /// Each running reader of `new` must either read it as it is, or be able to follow.
+    fn check_dependents(self, new: &Relation) -> Result<(), Problem> {
         for (entry, record) in self.members() {
-            let reads = |it: &Record| it.program.plan.sources().any(|it| it.name == old.name);
-            if let (Err(problem), true) = (&entry.subject, record.is_some_and(reads)) {
+            let Some(Record { program, .. }) = record else { continue };
+            let is_changed = |old: &Relation| old.name == new.name && !same_records(old, new);
+            if program.lineage == entry.lineage || !program.plan.sources().any(is_changed) {
+                continue;
+            }
+            let problem = match &entry.subject {
+                Ok(subject) => {
+                    subject.plan.as_ref().and_then(|plan| check_edit(&program.plan, plan).err())
+                }
+                Err(problem) => Some(problem.clone()),
+            };
+            if let Some(problem) = problem {
                 return Err(Reason::BreaksDependent.because(format_args!(
                     "the edit would break {} `{}` ({problem}); change both, or revert it",
                     entry.query.kind,
@@ -123,6 +134,16 @@ impl<'a> Neighbours<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Tells `request` which queries write its sources. While a source is deleted or being
+    /// renamed, a running plan keeps those that it had, so it neither restarts nor loses their time.
+    pub fn follow(self, entry: &Entry, running: Option<&Record>, request: &mut Request) {
+        let is_unsettled = entry.subject.is_err() || self.check_sources(&request.plan).is_err();
+        match running.filter(|it| is_unsettled && it.program.plan == request.plan) {
+            Some(running) => request.upstreams = running.upstreams.clone(),
+            None => request.follow(self.members().filter_map(|(_, it)| Some(&it?.deployment))),
+        }
     }
 }
 
@@ -209,5 +230,35 @@ mod tests {
         shop.put("large", &LARGE.replace("large", "copied"));
         assert_eq!(refusal(&shop, "large"), Some(Reason::NameConflict));
         assert!(keeps_its_plan(&shop, "copy"));
+    }
+
+    #[test]
+    fn an_edit_that_a_dependent_cannot_follow_is_refused_although_both_compile() {
+        let mut shop = Shop::running();
+        shop.put("large", &LARGE.replace("amount FROM", "amount * 2 AS net FROM"));
+        shop.put("totals", &TOTALS.replace("SUM(amount)", "SUM(net)"));
+        assert!(shop.entry("totals").subject.is_ok());
+        assert_eq!(refusal(&shop, "large"), Some(Reason::BreaksDependent));
+    }
+
+    #[test]
+    fn a_declaration_may_gain_a_column_and_not_lose_one_that_is_read() {
+        let mut shop = Shop::running();
+        shop.put("orders", &ORDERS.replace("amount INT", "amount INT, note STRING"));
+        assert_eq!(refusal(&shop, "orders"), None);
+        shop.put("orders", &ORDERS.replace(", amount INT", ""));
+        assert_eq!(refusal(&shop, "orders"), Some(Reason::BreaksDependent));
+    }
+
+    #[test]
+    fn a_query_keeps_its_upstreams_while_its_source_is_renamed() {
+        let mut shop = Shop::running();
+        let large = Instance::of_query(&shop.entry("large").query);
+        shop.records.remove(&large);
+        let running = shop.record("totals").unwrap();
+        let mut request =
+            Request::new(running.deployment.query.clone(), running.program.plan.clone());
+        shop.neighbours().follow(shop.entry("totals"), Some(running), &mut request);
+        assert_eq!(Vec::from_iter(request.upstreams.keys()), ["LARGE"]);
     }
 }

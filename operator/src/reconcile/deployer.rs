@@ -66,6 +66,7 @@ impl Deployer {
     ) -> Result<Record, Problem> {
         let access = link.access.clone();
         let digest = fingerprint(&request, &access);
+        let upstreams = request.upstreams.clone();
         let current = running.filter(|record| record.request == digest);
         let recent = self.recent(&digest, alarm.as_ref()).transpose()?;
         let deployment = match current {
@@ -76,9 +77,10 @@ impl Deployer {
                 let has_failed = self.last.as_ref().is_some_and(|last| last.result.is_err());
                 let trusted = current.filter(|_| alarm.is_none() && !has_failed);
                 let trusted = trusted.map(|record| record.deployment.clone());
+                let before = running.map(|record| record.deployment.clone());
                 let call = link.call(move |log| match trusted {
                     Some(trusted) if kafka::fits_topics(log, &trusted)? => Ok(trusted),
-                    _ => kafka::deploy(log, request),
+                    _ => kafka::deploy(log, request, before.as_ref()),
                 });
                 let result = call.await;
                 if result.is_err() {
@@ -88,7 +90,8 @@ impl Deployer {
             }
         };
         let revision = running.map_or(0, |record| record.revision);
-        let mut record = Record { revision, program, access, request: digest, deployment };
+        let mut record =
+            Record { revision, program, access, request: digest, upstreams, deployment };
         record.revision += u64::from(running != Some(&record));
         Ok(record)
     }

@@ -127,6 +127,10 @@ impl Task<'_> {
         offer: &Offer,
         entry: &Entry,
     ) -> (Option<Relation>, Option<Problem>) {
+        let current = self.record().zip(offer.link.as_ref().ok());
+        if let Some(next) = current.and_then(|(record, link)| record.guarded_as(&link.access)) {
+            self.context.world.records.write().insert(self.owner.instance.clone(), Arc::new(next));
+        }
         let stored = self.record().map(|record| record.program.clone());
         let choice = {
             let records = &self.context.world.records.read();
@@ -150,7 +154,7 @@ impl Task<'_> {
         }
         // The rest of the spec, such as its replicas, applies even to a plan that must stay.
         if let Some(program) = program.or(stored) {
-            let deploy = async { self.deploy(query, offer, link?, program).await };
+            let deploy = async { self.deploy(query, offer, entry, link?, program).await };
             refusal = Problem::worst(refusal.into_iter().chain(deploy.await.err()));
         }
         (None, refusal)
@@ -160,6 +164,7 @@ impl Task<'_> {
         &mut self,
         query: &Query,
         offer: &Offer,
+        entry: &Entry,
         link: &Arc<Link>,
         program: Program,
     ) -> Result<(), Problem> {
@@ -169,10 +174,11 @@ impl Task<'_> {
         let mut request = request(query, &link.access.spec.topic_prefix, program.plan.clone());
         request.owner = link.owner.clone();
         request.accepted = self.accepted.clone();
-        {
-            let members = Neighbours { catalog: &offer.catalog, records: &world.records.read() };
-            request.follow(members.members().filter_map(|(_, record)| Some(&record?.deployment)));
-        }
+        Neighbours { catalog: &offer.catalog, records: &world.records.read() }.follow(
+            entry,
+            running.as_deref(),
+            &mut request,
+        );
         let wish = Wish { instance, program, request, alarm: self.alarm.clone() };
         let record = self.deployer.deploy(world, link, wish, running.as_deref()).await?;
         if running.is_none_or(|running| running.revision != record.revision) {

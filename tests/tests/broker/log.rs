@@ -4,6 +4,9 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use futures::executor::block_on;
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use weir_kafka::{Connection, KafkaLog};
 use weir_runtime::*;
 use weir_tests::wait_until;
@@ -183,4 +186,32 @@ fn two_cursors_on_one_partition_each_read_it_all() -> Result<()> {
         let mut tails = [open()?, open()?];
         tails.iter_mut().try_for_each(|tail| wait_until("it has the record", || Ok(tail.fill()?)))
     })
+}
+
+#[test]
+fn a_new_topics_retention_is_lengthened_but_never_shortened() -> Result<()> {
+    let broker = std::env::var("WEIR_TEST_KAFKA")?;
+    let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", broker).create()?;
+    let log = kafka()?;
+    for (given, expected) in [("1000", "5000"), ("9000", "9000"), ("-1", "-1")] {
+        let name = format!("log-{:08x}", fastrand::u32(..));
+        let config = [("cleanup.policy", "compact,delete"), ("retention.ms", given)];
+        log.create_topic(&TopicSpec {
+            name: name.clone(),
+            partitions: 1,
+            config: config.map(|(name, value)| (name, value.to_owned())).into(),
+            least_retention: Some(5_000),
+            ..TopicSpec::default()
+        })?;
+        wait_until("the topic has its retention, and its other settings", || {
+            let topic = [ResourceSpecifier::Topic(&name)];
+            let described =
+                block_on(admin.describe_configs(&topic, &AdminOptions::new()))?.remove(0)?;
+            let has = |name, value| {
+                described.get(name).is_some_and(|it| it.value.as_deref() == Some(value))
+            };
+            Ok(has("retention.ms", expected) && has("cleanup.policy", "compact,delete"))
+        })?;
+    }
+    Ok(())
 }

@@ -23,11 +23,12 @@ pub struct Consumer {
     config: ClientConfig,
     /// A client reads a partition into one queue, so a second cursor on it needs another client.
     /// Each is listed with the partitions that it has opened.
-    clients: Vec<(Arc<Handle>, BTreeSet<(String, Partition)>)>,
+    clients: Vec<(Arc<Handle>, Partitions)>,
     doorbell: Arc<Doorbell>,
 }
 
 type Handle = Client<Arc<Doorbell>>;
+type Partitions = BTreeSet<(String, Partition)>;
 
 /// Rung when a queue stops being empty.
 #[derive(Default)]

@@ -44,7 +44,10 @@ impl Engine {
         let sink = namespace.topic("streams-results").create(crate::PARTITIONS)?;
         let state = TempDir::with_prefix("weir-streams.")?;
         let in_jars = |name| Path::new(&options.streams).join(name).display().to_string();
+        // It runs out of the smaller heap while it loads a million table rows.
+        let heap = if workload.name == "stream-table" { 768 } else { 384 };
         let jvm = Command::new("java")
+            .args([format!("-Xms{heap}m"), format!("-Xmx{heap}m")])
             .args(options.streams_jvm.split_whitespace())
             .arg("-XX:-UseDynamicNumberOfCompilerThreads")
             .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=error")

@@ -35,8 +35,8 @@ struct Options {
     /// The worker's memory limit, in MiB. The default gives its state 200 MiB of caches, as the peer has.
     #[arg(long, env = "WEIR_MIB", default_value_t = 432)]
     weir_memory: u64,
-    /// The options of the peer's JVM.
-    #[arg(long, env = "STREAMS_JVM", default_value = "-XX:+UseSerialGC -Xms384m -Xmx384m")]
+    /// The options of the peer's JVM, which may replace the size of its heap.
+    #[arg(long, env = "STREAMS_JVM", default_value = "-XX:+UseSerialGC")]
     streams_jvm: String,
     /// The folder with the peer's jars and classes.
     #[arg(long)]

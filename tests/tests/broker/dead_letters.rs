@@ -40,7 +40,8 @@ fn a_late_record_and_one_dated_2099_are_dead_letters_and_later_records_count() -
         assert_eq!(letter.headers["weir.topic"], namespace.topic("sales").name);
         assert_eq!(letter.headers["weir.offset"], offset);
         wait_for_value("it is in the metrics", &1.0, || {
-            query.workers[0].metric("weir_worker_dead_letters_total", &format!("reason=\"{reason}\""))
+            query.workers[0]
+                .metric("weir_worker_dead_letters_total", &format!("reason=\"{reason}\""))
         })?;
     }
     Ok(())

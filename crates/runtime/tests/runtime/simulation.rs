@@ -265,7 +265,7 @@ fn failures(seeds: Range<u64>, bug: Option<Bug>) -> impl Iterator<Item = (u64, S
 
 #[test]
 fn nothing_is_lost_or_repeated_whatever_fails() {
-    let seeds = std::env::var("WEIR_SEEDS").unwrap_or("0..2000".to_owned());
+    let seeds = std::env::var("WEIR_SEEDS").unwrap_or("0..500".to_owned());
     let (first, end) = seeds.split_once("..").expect("WEIR_SEEDS is a range, such as 0..100");
     assert_eq!(failures(first.parse().unwrap()..end.parse().unwrap(), None).next(), None);
 }

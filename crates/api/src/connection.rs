@@ -129,6 +129,9 @@ pub struct Gateway {
     /// The token that the gateway and the sidecars demand. The default is generated, in the Secret that `status.token` names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<SecretKey>,
+    /// Makes the gateway and the sidecars serve HTTPS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<ServerTls>,
     /// Lets holders of the token write to topics with INSERT.
     pub allow_inserts: bool,
     /// The container's requests and limits, in place of the chart's.
@@ -141,6 +144,21 @@ pub struct Gateway {
 
 impl Default for Gateway {
     fn default() -> Self {
-        Self { replicas: one(), token: None, allow_inserts: false, resources: None, pod: None }
+        Self {
+            replicas: one(),
+            token: None,
+            tls: None,
+            allow_inserts: false,
+            resources: None,
+            pod: None,
+        }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerTls {
+    /// A Secret of type kubernetes.io/tls in the same namespace. A renewed certificate is used with no restart.
+    #[schemars(length(max = 253), pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub secret_name: String,
 }

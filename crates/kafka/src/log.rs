@@ -48,6 +48,26 @@ impl KafkaLog {
         })
     }
 
+    pub fn delete_topic(&self, name: &str) -> Result<(), LogError> {
+        let doing = format!("deleting `{name}`");
+        self.patiently(|admin| {
+            match only(admin, admin.client.delete_topics(&[name], &options()), &doing)? {
+                Ok(_) | Err((_, Code::UnknownTopicOrPartition)) => Ok(()),
+                Err((_, code)) => Err(classify(code, &doing, "")),
+            }
+        })
+    }
+
+    pub fn delete_group(&self, group: &str) -> Result<(), LogError> {
+        let doing = format!("deleting group `{group}`");
+        self.patiently(|admin| {
+            match only(admin, admin.client.delete_groups(&[group], &options()), &doing)? {
+                Ok(_) | Err((_, Code::GroupIdNotFound)) => Ok(()),
+                Err((_, code)) => Err(classify(code, &doing, "")),
+            }
+        })
+    }
+
     fn admin<T>(&self, ask: impl FnOnce(&Admin) -> Result<T, LogError>) -> Result<T, LogError> {
         let admin = match &mut *self.admin.lock() {
             Some(admin) => admin.clone(),

@@ -1,32 +1,75 @@
 //! Tells what replacing one plan with another does to a query's state and output.
-//!
-//! Each plan is reduced to the facts that its stored and written data rest on. Whatever is not a
-//! fact, such as a stream's last filter or the columns of its sink, is free to change.
-
-use std::fmt::Debug;
 
 use weir_types::Column;
 
-use crate::meaning::Meaning;
-use crate::{Format, Node, Plan, Purpose, RelationKind, Scan, ScanColumn, Sink, Step};
+use crate::facts::{Facts, Subject};
+use crate::{Node, Plan, RelationKind};
 
+/// What an edit takes, from the least to the most.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     Same,
-    /// Stored state and shuffled rows keep their meaning, and no written row needs correcting.
+    /// What is stored keeps its meaning, and no written row needs correcting. Shuffled rows may
+    /// change shape, so the shuffles must drain first.
     Compatible,
-    /// The query must be rebuilt, for this reason.
+    /// The same, but for the rows of the result, a table. They follow anew from what is stored:
+    /// only the filters and projections above the last aggregate or table join differ.
+    Corrects,
+    /// Other rows or columns must be stored. They all come from tables, which can be read again.
+    Refills,
+    /// The query needs new state, for this reason.
     Incompatible(String),
+    /// Not even a query with new state can take the sink over, for this reason.
+    Impossible(String),
 }
+
+/// The differences that only new state can follow. One often causes others, which come later here.
+const REBUILT: [(Subject, &str); 10] = [
+    (Subject::Sources, "the query reads other sources, or other topics"),
+    (
+        Subject::Reading,
+        "a source's key, format or time changes, and stored rows were read the old way",
+    ),
+    (Subject::Join, "a join's kind, key or WITHIN changes"),
+    (Subject::Grouping, "GROUP BY or PARTITION BY changes"),
+    (Subject::Window, "the window changes"),
+    (Subject::Aggregates, "the aggregates, or what they are given, change"),
+    (Subject::Ranking, "the order or the limit of ROW_NUMBER() changes"),
+    (Subject::Ttl, "TTL is added or removed"),
+    (Subject::Key, "the result's key changes"),
+    (Subject::Steps, "the query needs other steps, or other shuffles between them"),
+];
+
+/// The differences that reading tables again can follow, and why reading streams cannot.
+const REFILLED: [(Subject, &str); 2] = [
+    (
+        Subject::Admitted,
+        "WHERE changes, and what is stored came from the rows that passed the old one",
+    ),
+    (Subject::Stored, "the query needs other columns than those that it has stored"),
+];
 
 pub fn compare(old: &Plan, new: &Plan) -> Change {
     if old == new {
         return Change::Same;
     }
     let (before, after) = (Facts::of(old), Facts::of(new));
-    let changed = Subject::ALL.into_iter().find(|(it, _)| before.about(*it).ne(after.about(*it)));
-    let reason = changed.map(|(_, reason)| reason.to_owned()).or_else(|| retyped(old, new));
-    reason.map_or(Change::Compatible, Change::Incompatible)
+    let differs = |subject| before.about(subject).ne(after.about(subject));
+    let first = |reasons: &[(Subject, &str)]| {
+        reasons.iter().find(|(subject, _)| differs(*subject)).map(|(_, it)| (*it).to_owned())
+    };
+    if differs(Subject::Sink) {
+        return Change::Impossible("the sink's name, kind, topic or formats change".to_owned());
+    }
+    if let Some(reason) = first(&REBUILT).or_else(|| retyped(old, new)) {
+        return Change::Incompatible(reason);
+    }
+    match first(&REFILLED) {
+        Some(reason) if remembers_streams(old) => Change::Incompatible(reason),
+        Some(_) => Change::Refills,
+        None if differs(Subject::Shown) => Change::Corrects,
+        None => Change::Compatible,
+    }
 }
 
 /// Names a column that the sink keeps with another type, which its readers would not expect.
@@ -38,148 +81,9 @@ fn retyped(old: &Plan, new: &Plan) -> Option<String> {
     })
 }
 
-/// What a fact is about.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Subject {
-    Sink,
-    Sources,
-    Reading,
-    Join,
-    Grouping,
-    Window,
-    Aggregates,
-    Counted,
-    Key,
-    TableFilter,
-    TableColumns,
-    Stored,
-    Shuffled,
-}
-
-impl Subject {
-    /// With the reason that a difference gives. One change often causes others, which come later here.
-    const ALL: [(Self, &str); 13] = [
-        (Self::Sink, "the sink's name, kind, topic or formats change"),
-        (Self::Sources, "the query reads other sources, or other topics"),
-        (
-            Self::Reading,
-            "a source's key, format or time changes, and stored rows were read the old way",
-        ),
-        (Self::Join, "a join's kind, key or WITHIN changes"),
-        (Self::Grouping, "GROUP BY changes"),
-        (Self::Window, "the window changes"),
-        (Self::Aggregates, "the aggregates, or what they are given, change"),
-        (
-            Self::Counted,
-            "WHERE changes, and the stored totals count the rows that passed the old one",
-        ),
-        (Self::Key, "the result's key changes"),
-        (
-            Self::TableFilter,
-            "a table's WHERE or HAVING changes, so rows already written would be wrong",
-        ),
-        (Self::TableColumns, "a table's columns change, so rows already written would be wrong"),
-        (Self::Stored, "the query needs other columns than those that it has stored"),
-        (Self::Shuffled, "the query needs other shuffles, or other columns in them"),
-    ];
-}
-
-struct Facts {
-    all: Vec<(Subject, String)>,
-    /// Whether anything is stored or shuffled.
-    has_state: bool,
-}
-
-impl Facts {
-    fn of(plan: &Plan) -> Self {
-        let keeps = |node: &Node| {
-            node.kind() == RelationKind::Table
-                || matches!(node, Node::Shuffle { .. } | Node::Join(_))
-        };
-        let mut facts =
-            Self { all: Vec::new(), has_state: plan.root.descendants().into_iter().any(keeps) };
-        let result = facts.walk(&plan.root, false);
-        let (Sink::Create(sink) | Sink::Insert(sink) | Sink::Materialize(sink)) = &plan.sink else {
-            facts.add(Subject::Sink, plan);
-            return facts;
-        };
-        // A column is added to a registered schema under a new id.
-        let value_format = Format { schema_id: None, ..sink.value_format.clone() };
-        let role = std::mem::discriminant(&plan.sink);
-        let identity = (role, &sink.name, sink.kind, &sink.topic.name, &sink.key_format.kind);
-        facts.add(Subject::Sink, (identity, value_format));
-        facts.add(Subject::Key, (result.key, sink.key_fields(), sink.window, &sink.key_format));
-        if sink.kind == RelationKind::Table {
-            facts.add(Subject::TableColumns, (result.row, &sink.schema, &sink.time));
-        }
-        facts
-    }
-
-    fn add(&mut self, subject: Subject, fact: impl Debug) {
-        self.all.push((subject, format!("{fact:?}")));
-    }
-
-    fn about(&self, subject: Subject) -> impl Iterator<Item = &str> {
-        self.all.iter().filter(move |(about, _)| *about == subject).map(|(_, fact)| fact.as_str())
-    }
-
-    /// `counted` says that an aggregate takes in the node's rows.
-    fn walk(&mut self, node: &Node, counted: bool) -> Meaning {
-        let below = counted || matches!(node, Node::Aggregate(_));
-        let inputs: Vec<_> = node.inputs().into_iter().map(|it| self.walk(it, below)).collect();
-        let mut own = Meaning::of(node, &inputs);
-        let is_table = node.kind() == RelationKind::Table;
-        match node {
-            Node::Scan(scan) => self.scan(scan, &mut own),
-            Node::Filter { predicate, .. } if counted => {
-                self.add(Subject::Counted, own.expr(predicate))
-            }
-            Node::Filter { predicate, .. } if is_table => {
-                self.add(Subject::TableFilter, own.expr(predicate));
-            }
-            Node::Rekey { purpose: Purpose::Group, .. } => {
-                self.add(Subject::Grouping, &own.key);
-                if is_table {
-                    self.add(Subject::Stored, &own.row);
-                }
-            }
-            Node::Shuffle { .. } => self.add(Subject::Shuffled, &own),
-            Node::Aggregate(aggregate) => {
-                self.add(Subject::Window, aggregate.window);
-                self.add(Subject::Aggregates, &own.row);
-            }
-            Node::Join(join) => {
-                self.add(Subject::Join, (join.kind, join.within, &own.key, &inputs[1].key));
-                let stores_left = join.left.kind() == join.right.kind();
-                self.add(Subject::Stored, (stores_left.then_some(&inputs[0].row), &inputs[1].row));
-            }
-            Node::ForeignKeyJoin(join) => match &join.step {
-                Step::Refer { foreign_key } => self.add(Subject::Join, own.expr(foreign_key)),
-                Step::Match { kind, .. } => self.add(Subject::Join, kind),
-                Step::Settle => self.add(Subject::Stored, &own.row),
-            },
-            Node::Filter { .. }
-            | Node::Project { .. }
-            | Node::Rekey { .. }
-            | Node::Explode { .. } => {}
-        }
-        own
-    }
-
-    fn scan(&mut self, Scan { source, columns }: &Scan, own: &mut Meaning) {
-        self.add(Subject::Sources, (&source.name, &source.topic.name, source.kind));
-        if self.has_state {
-            let formats = [&source.key_format, &source.value_format]
-                .map(|it| (it.kind, it.unwrapped, it.delimiter));
-            self.add(Subject::Reading, (formats, source.key_fields(), source.window, &source.time));
-        }
-        // A column that keeps its name means something else under another type or header.
-        let declared = |column: &ScanColumn| match column {
-            ScanColumn::Column(at) => source.schema.columns.get(*at).map(|it| (&it.ty, &it.kind)),
-            _ => None,
-        };
-        for (text, column) in own.row.iter_mut().zip(columns) {
-            *text += &format!(" {:?}", declared(column));
-        }
-    }
+/// Whether any of its state comes from a stream, whose history may be gone.
+fn remembers_streams(plan: &Plan) -> bool {
+    let is_stream = |node: &Node| node.kind() == RelationKind::Stream;
+    let nodes = plan.root.descendants();
+    nodes.into_iter().any(|node| node.is_keyed() && node.inputs().into_iter().all(is_stream))
 }

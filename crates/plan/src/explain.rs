@@ -37,8 +37,19 @@ fn line(node: &Node, inputs: &[Meaning], own: &Meaning) -> String {
         Node::Rekey { purpose: Purpose::Group, .. } => format!("Group by {key}"),
         Node::Explode { calls, .. } => format!("Explode {}", list(&inputs[0].calls(calls))),
         Node::Shuffle { .. } => "Shuffle".to_owned(),
+        Node::Broadcast { .. } => "Broadcast".to_owned(),
+        Node::Union { .. } => "Union".to_owned(),
+        Node::Deduplicate { ttl, .. } => format!("Keep the first row of each {key}{}", life(*ttl)),
+        Node::Expire { ttl, .. } => format!("Expire rows after {}", duration(*ttl)),
         Node::Aggregate(it) => {
-            format!("Aggregate {row}{}", it.window.map(window).unwrap_or_default())
+            format!("Aggregate {row}{}{}", it.window.map(window).unwrap_or_default(), life(it.ttl))
+        }
+        Node::Rank(it) => {
+            format!("Top {} by {}{}", it.limit, list(&inputs[0].order(&it.order)), life(it.ttl))
+        }
+        Node::Lookup(it) => {
+            let (probe, key) = (inputs[0].expr(&it.key), list(&inputs[1].key));
+            format!("{} lookup of {probe} = {key}", kind(it.kind))
         }
         Node::Join(join) => {
             let within = join.within.map(within).unwrap_or_default();
@@ -96,6 +107,10 @@ fn within(Within { before, after, grace, padding }: Within) -> String {
     let [before, after, grace] = [before, after, grace].map(duration);
     let stated = if padding == Padding::AfterGrace { "" } else { " by default" };
     format!(" from {before} before to {after} after, grace {grace}{stated}")
+}
+
+fn life(ttl: Option<i64>) -> String {
+    ttl.map(|ttl| format!(", time to live {}", duration(ttl))).unwrap_or_default()
 }
 
 /// In the largest unit that divides it.

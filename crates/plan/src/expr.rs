@@ -86,6 +86,29 @@ pub enum Comparison {
 pub struct Call {
     pub function: String,
     pub arguments: Vec<Expr>,
+    /// Equal arguments count once, exactly. Only COUNT of one argument has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub distinct: bool,
+    /// An aggregate takes in, and takes back, only the rows that pass it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter: Option<Expr>,
+}
+
+/// An expression of ORDER BY. Its type is one that `<` compares.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SortKey {
+    pub value: Expr,
+    pub descending: bool,
+    /// Where NULLs go, whichever way the rest are sorted.
+    pub nulls_first: bool,
+}
+
+impl Call {
+    /// All that it reads of a row.
+    pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.arguments.iter_mut().chain(&mut self.filter)
+    }
 }
 
 /// Lists an expression's operands, shared or mutable as the expression is.

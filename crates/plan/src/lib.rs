@@ -6,6 +6,8 @@
 mod compare;
 mod explain;
 mod expr;
+mod facts;
+mod join;
 mod meaning;
 mod node;
 mod relation;
@@ -17,6 +19,7 @@ use weir_types::Schema;
 
 pub use compare::*;
 pub use expr::*;
+pub use join::*;
 pub use node::*;
 pub use relation::*;
 pub use stage::*;
@@ -31,6 +34,9 @@ pub struct Plan {
     #[serde(with = "shallow")]
     pub root: Node,
     pub sink: Sink,
+    /// The QUERY_ID of an `INSERT INTO`, in upper case: letters, digits and `_`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query_id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,7 +77,11 @@ impl Sink {
 }
 
 impl Plan {
-    /// The relations that the query reads, from left to right.
+    pub fn new(root: Node, sink: Sink) -> Self {
+        Self { root, sink, query_id: None }
+    }
+
+    /// The relations that the query reads, from left to right, as often as it reads each.
     pub fn sources(&self) -> impl Iterator<Item = &Relation> {
         self.root.descendants().into_iter().filter_map(|node| match node {
             Node::Scan(scan) => Some(&scan.source),

@@ -2,9 +2,14 @@
 //!
 //! The text does not depend on where in a row a column is, so two plans can be compared by it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use weir_types::{Arena, Field, JavaDouble, SqlType, Value};
 
-use crate::{Call, Comparison, Expr, ExprKind, Node, Scan, ScanColumn};
+use crate::{Call, Comparison, Expr, ExprKind, Node, Scan, ScanColumn, SortKey};
+
+/// The longest text of a column. Each subquery could otherwise double it.
+const TEXT_BYTES: usize = 500;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Meaning {
@@ -24,8 +29,19 @@ impl Meaning {
                 Self { row: [first.row.clone(), first.calls(calls)].concat(), ..first }
             }
             Node::Aggregate(aggregate) => Self { row: first.calls(&aggregate.calls), ..first },
+            Node::Rank(rank) if rank.is_numbered() => {
+                Self { key: [first.key, vec!["ROW_NUMBER()".to_owned()]].concat(), ..first }
+            }
+            Node::Union { .. } => {
+                Self { key: either(inputs, |it| &it.key), row: either(inputs, |it| &it.row) }
+            }
             Node::Filter { .. }
             | Node::Shuffle { .. }
+            | Node::Broadcast { .. }
+            | Node::Deduplicate { .. }
+            | Node::Expire { .. }
+            | Node::Rank(_)
+            | Node::Lookup(_)
             | Node::Join(_)
             | Node::ForeignKeyJoin(_) => {
                 Self { row: inputs.iter().flat_map(|input| input.row.clone()).collect(), ..first }
@@ -50,7 +66,23 @@ impl Meaning {
     }
 
     pub fn calls(&self, calls: &[Call]) -> Vec<String> {
-        calls.iter().map(|call| self.call(&call.function, &call.arguments, 0)).collect()
+        let text = |Call { function, arguments, distinct, filter }: &Call| {
+            let distinct = if *distinct { "DISTINCT " } else { "" };
+            let filter = filter.as_ref().map(|test| format!(" FILTER (WHERE {})", self.expr(test)));
+            let (arguments, filter) =
+                (self.exprs(arguments).join(", "), filter.unwrap_or_default());
+            abridged(format!("{function}({distinct}{arguments}){filter}"))
+        };
+        calls.iter().map(text).collect()
+    }
+
+    pub fn order(&self, order: &[SortKey]) -> Vec<String> {
+        let text = |key: &SortKey| {
+            let direction = if key.descending { " DESC" } else { "" };
+            let nulls = if key.nulls_first { " NULLS FIRST" } else { "" };
+            format!("{}{direction}{nulls}", self.expr(&key.value))
+        };
+        order.iter().map(text).collect()
     }
 
     pub fn exprs(&self, exprs: &[Expr]) -> Vec<String> {
@@ -58,7 +90,7 @@ impl Meaning {
     }
 
     pub fn expr(&self, expr: &Expr) -> String {
-        self.text(expr, 0)
+        abridged(self.text(expr, 0))
     }
 
     /// `outer` counts the parameters of the enclosing lambdas.
@@ -93,6 +125,24 @@ impl Meaning {
             (_, all) => format!("{function}({})", all.join(", ")),
         }
     }
+}
+
+/// A long text's start, and a digest that tells it from others.
+fn abridged(text: String) -> String {
+    if text.len() <= TEXT_BYTES {
+        return text;
+    }
+    let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&text);
+    format!("{}… #{digest:016x}", &text[..text.floor_char_boundary(TEXT_BYTES / 2)])
+}
+
+/// Each column of a union, as what it is in each input.
+fn either(inputs: &[Meaning], part: fn(&Meaning) -> &Vec<String>) -> Vec<String> {
+    let column = |at| {
+        let texts = inputs.iter().filter_map(|input| part(input).get(at).cloned());
+        abridged(format!("({})", texts.collect::<Vec<_>>().join(" | ")))
+    };
+    (0..inputs.first().map_or(0, |first| part(first).len())).map(column).collect()
 }
 
 /// An expression that is made of its operands, which are `parts`.

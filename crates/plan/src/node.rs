@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Expr, Relation, RelationKind};
+use crate::{Call, Expr, ForeignKeyJoin, Join, Lookup, Relation, RelationKind, SortKey, Step};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,8 +36,33 @@ pub enum Node {
     Shuffle {
         input: Box<Node>,
     },
+    /// Copies each change of a table to every task of the stage that reads it.
+    Broadcast {
+        input: Box<Node>,
+    },
+    /// Every row of two or more streams, whose keys, windows and rows have the same types.
+    ///
+    /// Nothing in its stage, above or below it, needs equal keys to meet.
+    Union {
+        inputs: Vec<Node>,
+    },
+    /// Passes the first row of each key of a stream, and drops absent rows. NULL is a key like any.
+    ///
+    /// A key is forgotten `ttl` after its row passed, counted from that row's timestamp or from
+    /// stream time, whichever was later. The rows that it drops do not prolong that.
+    Deduplicate {
+        input: Box<Node>,
+        ttl: Option<i64>,
+    },
+    /// Passes a table's changes on, and deletes each row when stream time is `ttl` past its timestamp.
+    Expire {
+        input: Box<Node>,
+        ttl: i64,
+    },
     Aggregate(Box<Aggregate>),
+    Rank(Box<Rank>),
     Join(Box<Join>),
+    Lookup(Box<Lookup>),
     ForeignKeyJoin(Box<ForeignKeyJoin>),
 }
 
@@ -81,6 +106,33 @@ pub struct Aggregate {
     pub input: Node,
     pub calls: Vec<Call>,
     pub window: Option<Windowing>,
+    /// A group is deleted, with a tombstone, when stream time is this far past its latest row; a
+    /// row that comes that much later starts it afresh. Only for a stream, and with no window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl: Option<i64>,
+}
+
+/// The first `limit` rows of each key, as a table. Its input is grouped as an [`Aggregate`]'s is.
+///
+/// Its row is the input's. Its key is the input's, followed by the row's place as a BIGINT from 1
+/// if [`Rank::is_numbered`]. A place that no row has any longer is deleted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rank {
+    pub input: Node,
+    /// They read only the row and the key.
+    pub order: Vec<SortKey>,
+    pub ties: Ties,
+    pub limit: u32,
+    /// As an [`Aggregate`]'s: all the places of a key are deleted together.
+    pub ttl: Option<i64>,
+}
+
+/// Which of a stream's rows comes first when they sort the same. A table's go by their values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ties {
+    Earlier,
+    Later,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,66 +165,6 @@ pub enum Emit {
     Final,
 }
 
-/// Joins rows of equal key. Its row is the left row and then the right, with NULLs for a missing side.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Join {
-    pub left: Node,
-    pub right: Node,
-    pub kind: JoinKind,
-    /// Set exactly when both sides are streams.
-    pub within: Option<Within>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum JoinKind {
-    Inner,
-    Left,
-    Right,
-    Full,
-}
-
-/// A left row at time `t` matches right rows in `[t - before, t + after]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Within {
-    pub before: i64,
-    pub after: i64,
-    pub grace: i64,
-    pub padding: Padding,
-}
-
-/// When an outer join gives a row that has no match.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Padding {
-    AtOnce,
-    AfterGrace,
-}
-
-/// Joins each left row to the right row that it refers to, in three steps with a shuffle between
-/// each: [`Step::Refer`], [`Step::Match`] and [`Step::Settle`].
-///
-/// The result has the left table's key, and the left row followed by the right.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ForeignKeyJoin {
-    pub input: Node,
-    pub step: Step,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Step {
-    /// Sends each change of the left table, the input, to the owner of its foreign key.
-    Refer { foreign_key: Expr },
-    /// Keeps the referring rows beside the right table, and sends results to the left key's owner.
-    Match { right: Node, kind: JoinKind },
-    /// Drops results that a later change of their left row has overtaken.
-    Settle,
-}
-
 impl Node {
     /// The nodes that feed this one, from left to right.
     pub fn inputs(&self) -> Vec<&Node> {
@@ -182,7 +174,13 @@ impl Node {
             | Self::Project { input, .. }
             | Self::Rekey { input, .. }
             | Self::Explode { input, .. }
-            | Self::Shuffle { input } => vec![input],
+            | Self::Shuffle { input }
+            | Self::Broadcast { input }
+            | Self::Deduplicate { input, .. }
+            | Self::Expire { input, .. } => vec![input],
+            Self::Union { inputs } => inputs.iter().collect(),
+            Self::Rank(rank) => vec![&rank.input],
+            Self::Lookup(lookup) => vec![&lookup.stream, &lookup.table],
             Self::Aggregate(aggregate) => vec![&aggregate.input],
             Self::Join(join) => vec![&join.left, &join.right],
             Self::ForeignKeyJoin(join) => match &join.step {
@@ -201,19 +199,24 @@ impl Node {
     pub fn kind(&self) -> RelationKind {
         match self {
             Self::Scan(scan) => scan.source.kind,
-            Self::Aggregate(_) => RelationKind::Table,
+            Self::Aggregate(_) | Self::Rank(_) => RelationKind::Table,
             _ => self.inputs()[0].kind(),
+        }
+    }
+
+    /// Whether its result is right only when its inputs' equal keys meet in one task.
+    pub fn is_keyed(&self) -> bool {
+        match self {
+            Self::Aggregate(_) | Self::Rank(_) | Self::Deduplicate { .. } | Self::Join(_) => true,
+            Self::ForeignKeyJoin(join) => matches!(join.step, Step::Match { .. }),
+            _ => false,
         }
     }
 }
 
-impl ForeignKeyJoin {
-    /// The three steps, with their shuffles.
-    pub fn plan(left: Node, foreign_key: Expr, right: Node, kind: JoinKind) -> Node {
-        let step = |input, step| Node::ForeignKeyJoin(Box::new(Self { input, step }));
-        let shuffle = |input| Node::Shuffle { input: Box::new(input) };
-        let references = shuffle(step(left, Step::Refer { foreign_key }));
-        let results = shuffle(step(references, Step::Match { right, kind }));
-        step(results, Step::Settle)
+impl Rank {
+    /// Whether the key ends in the row's place. With one place, the input's key is enough.
+    pub fn is_numbered(&self) -> bool {
+        self.limit > 1
     }
 }

@@ -19,6 +19,7 @@ pub struct Stage<'a> {
     pub reader: Option<StageId>,
     /// From left to right.
     pub inputs: Vec<Input<'a>>,
+    broadcasts: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,17 +36,18 @@ impl Plan {
     /// Each stage comes after those that feed it, so the last one writes the sink.
     pub fn stages(&self) -> Vec<Stage<'_>> {
         let mut stages = Vec::new();
-        cut(&self.root, &mut stages);
+        cut(&self.root, false, &mut stages);
         stages
     }
 
-    /// Puts a shuffle after each source that `moves`, where its stage relies on its placement.
+    /// Puts a shuffle after each source that `moves`, where its stage relies on its placement or
+    /// merges it with others.
     pub fn repartition(&mut self, moves: &impl Fn(&Relation) -> bool) {
         repartition(&mut self.root, false, moves);
     }
 }
 
-fn cut<'a>(root: &'a Node, stages: &mut Vec<Stage<'a>>) -> StageId {
+fn cut<'a>(root: &'a Node, broadcasts: bool, stages: &mut Vec<Stage<'a>>) -> StageId {
     let mut inputs = Vec::new();
     gather(root, stages, &mut inputs);
     let id = StageId(stages.len() as u8);
@@ -54,15 +56,16 @@ fn cut<'a>(root: &'a Node, stages: &mut Vec<Stage<'a>>) -> StageId {
             stages[from.index()].reader = Some(id);
         }
     }
-    stages.push(Stage { id, root, reader: None, inputs });
+    stages.push(Stage { id, root, reader: None, inputs, broadcasts });
     id
 }
 
 fn gather<'a>(node: &'a Node, stages: &mut Vec<Stage<'a>>, inputs: &mut Vec<Input<'a>>) {
     match node {
         Node::Scan(scan) => inputs.push(Input::Source(scan)),
-        Node::Shuffle { input } => {
-            inputs.push(Input::Shuffle { from: cut(input, stages), root: input });
+        Node::Shuffle { input } | Node::Broadcast { input } => {
+            let from = cut(input, matches!(node, Node::Broadcast { .. }), stages);
+            inputs.push(Input::Shuffle { from, root: input });
         }
         _ => node.inputs().into_iter().for_each(|input| gather(input, stages, inputs)),
     }
@@ -86,11 +89,19 @@ fn repartition(node: &mut Node, keyed: bool, moves: &impl Fn(&Relation) -> bool)
     }
     match node {
         Node::Scan(_) => {}
-        Node::Shuffle { input } => repartition(input, false, moves),
+        Node::Shuffle { input } | Node::Broadcast { input } => repartition(input, false, moves),
+        Node::Union { inputs } => inputs.iter_mut().for_each(|it| repartition(it, true, moves)),
+        Node::Deduplicate { input, .. } => repartition(input, true, moves),
+        Node::Rank(rank) => repartition(&mut rank.input, true, moves),
+        Node::Lookup(lookup) => {
+            repartition(&mut lookup.stream, keyed, moves);
+            repartition(&mut lookup.table, false, moves);
+        }
         Node::Filter { input, .. }
         | Node::Project { input, .. }
         | Node::Rekey { input, .. }
-        | Node::Explode { input, .. } => repartition(input, keyed, moves),
+        | Node::Explode { input, .. }
+        | Node::Expire { input, .. } => repartition(input, keyed, moves),
         Node::Aggregate(aggregate) => repartition(&mut aggregate.input, true, moves),
         Node::Join(join) => {
             repartition(&mut join.left, true, moves);
@@ -121,7 +132,7 @@ impl<'a> Stage<'a> {
     pub fn nodes(&self) -> Vec<&'a Node> {
         fn own(node: &Node) -> Vec<&Node> {
             match node {
-                Node::Shuffle { .. } => vec![],
+                Node::Shuffle { .. } | Node::Broadcast { .. } => vec![],
                 _ => node.inputs().into_iter().flat_map(own).chain([node]).collect(),
             }
         }
@@ -130,14 +141,20 @@ impl<'a> Stage<'a> {
 
     /// Whether its results are right only when equal keys meet in one task.
     pub fn is_keyed(&self) -> bool {
-        self.inputs.len() > 1 || self.nodes().iter().any(|node| matches!(node, Node::Aggregate(_)))
+        self.nodes().into_iter().any(Node::is_keyed)
+    }
+
+    /// Whether each row that it shuffles goes to every task of its reader.
+    pub fn broadcasts(&self) -> bool {
+        self.broadcasts
     }
 
     /// Whether it looks a stream's rows up in a table.
     pub fn joins_stream_to_table(&self) -> bool {
-        self.nodes()
-            .iter()
-            .any(|node| matches!(node, Node::Join(join) if join.left.kind() != join.right.kind()))
+        self.nodes().iter().any(|node| match node {
+            Node::Join(join) => join.left.kind() != join.right.kind(),
+            other => matches!(other, Node::Lookup(_)),
+        })
     }
 
     /// The sources that it reads in place.

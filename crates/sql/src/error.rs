@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Invalid,
     /// It names a stream or table that the catalog does not have.
     MissingSource(String),
+    /// It calls a function that Weir does not have.
+    UnknownFunction(String),
     /// Schema Registry did not answer; the same statement may succeed later.
     Unavailable,
     NotImplemented,

@@ -20,9 +20,9 @@ pub use catalog::{Script, Subject, compile_catalog};
 pub use effect::*;
 pub use error::{Error, ErrorKind};
 pub use session::Session;
-pub use settings::{OffsetReset, REPARTITION};
+pub use settings::{OffsetReset, REPARTITION, has_effect};
 pub use statements::parse_columns;
-pub use syntax::{Statement, parse};
+pub use syntax::{Kind as TokenKind, Statement, Token, parse, tokens};
 
 /// What the compiler may ask of the world.
 pub trait Environment {

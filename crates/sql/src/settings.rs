@@ -47,8 +47,7 @@ impl Settings {
     /// Sets a property, or with no value unsets it. One that only tunes ksqlDB is kept and has no
     /// effect, so that scripts and clients need no change; a near miss of Weir's own is refused.
     pub fn set(&mut self, name: &str, value: Option<&str>, span: Span) -> Result<()> {
-        let name = name.to_ascii_lowercase();
-        let name = name.strip_prefix("ksql.streams.").unwrap_or(&name);
+        let name = &*canonical(name);
         let is_near = |known: &str| {
             known.len().abs_diff(name.len()) <= 2 && strsim::osa_distance(known, name) <= 2
         };
@@ -100,6 +99,17 @@ impl Settings {
     pub fn topic_prefix(&self) -> &str {
         self.values.get(TOPIC_PREFIX).map_or("", String::as_str)
     }
+}
+
+/// Whether `SET` of this property changes anything.
+pub fn has_effect(property: &str) -> bool {
+    let name = canonical(property);
+    KNOWN.iter().any(|(known, ..)| *known == name)
+}
+
+fn canonical(property: &str) -> String {
+    let name = property.to_ascii_lowercase();
+    name.strip_prefix("ksql.streams.").unwrap_or(&name).to_owned()
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {

@@ -51,7 +51,7 @@ pub(crate) fn materialize(relation: &Relation) -> Plan {
     let is_stored = |&at: &usize| matches!(scope.columns[at].role, Role::Value | Role::Header);
     let row = (0..scope.columns.len()).filter(is_stored).map(|at| scope.read(at)).collect();
     let root = prune::project(Flow::scan(&scope, 0, false).gather().node, row);
-    Plan { root, sink: Sink::Materialize(relation.clone()) }
+    Plan::new(root, Sink::Materialize(relation.clone()))
 }
 
 /// Whether equal keys in a relation's topic have equal bytes, and so one partition.

@@ -39,12 +39,12 @@ impl Planner<'_> {
         let key = key.iter().map(|part| part.value.clone()).collect();
         let flow = flow.rekey(key, Purpose::Group).gather();
         let calls = self.binder.calls.all.clone();
-        let node = Node::Aggregate(Aggregate { input: flow.node, calls, window }.into());
+        let node = Node::Aggregate(Aggregate { input: flow.node, calls, window, ttl: None }.into());
         Ok(Flow { node, window: key_window, in_key: Default::default(), ..flow }.filter(having))
     }
 
     /// Makes an expression read the aggregate's key and row in place of its source's columns.
-    fn regroup(&self, expr: &mut Expr, groups: &HashMap<&Expr, usize>, span: Span) -> Result<()> {
+    pub(super) fn regroup(&self, expr: &mut Expr, groups: &HashMap<&Expr, usize>, span: Span) -> Result<()> {
         let scope = &self.binder.scope;
         expr.kind = match (groups.get(&*expr), &expr.kind) {
             (Some(&index), _) => ExprKind::Key(index),

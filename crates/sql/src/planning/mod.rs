@@ -11,6 +11,7 @@ mod names;
 mod output;
 mod prune;
 pub(crate) mod pull;
+mod selection;
 mod window;
 
 use std::collections::HashSet;
@@ -73,7 +74,8 @@ pub(crate) fn plan(
     select: &Select,
     reader: Reader,
 ) -> Result<Query> {
-    let binder = binder(session, select)?;
+    let mut binder = binder(session, select)?;
+    binder.retracts = binder.scope.sources[0].relation.kind == RelationKind::Table;
     Planner { session, environment, select, reader, binder }.query()
 }
 
@@ -147,6 +149,13 @@ impl Planner<'_> {
     fn check_clauses(&self) -> Result<()> {
         let (select, calls) = (self.select, &self.binder.calls);
         let aggregate = calls.of(Kind::Aggregate);
+        if let Some(key) = select.order_by.first() {
+            return Err(key
+                .value
+                .span
+                .invalid("only a pull query can have ORDER BY, since other queries never end")
+                .fix("for the top rows, use QUALIFY ROW_NUMBER() OVER (ORDER BY …) <= n"));
+        }
         if let (Some((Emit::Final, span)), None) = (select.emit, &select.window) {
             return Err(span
                 .invalid("EMIT FINAL needs a windowed aggregation")

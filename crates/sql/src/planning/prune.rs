@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use weir_plan::{
-    Aggregate, Call, Expr, ExprKind, ForeignKeyJoin, Join, Node, Purpose, RelationKind, Step,
-};
+use weir_plan::{Aggregate, Call, Expr, ExprKind, ForeignKeyJoin, Join, Lookup, Node, Purpose};
+use weir_plan::{Rank, RelationKind, Step};
 use weir_types::SqlType;
 
 /// Columns by their position before pruning.
@@ -90,11 +89,41 @@ fn prune(node: Node, mut needed: Needed) -> (Node, Layout) {
             };
             (Node::Shuffle { input: input.into() }, layout)
         }
+        Node::Broadcast { input } => {
+            let (input, layout) = narrow(*input, needed);
+            (Node::Broadcast { input: input.into() }, layout)
+        }
+        Node::Union { inputs } => {
+            let inputs = inputs.into_iter().map(|input| narrow(input, needed.clone()).0).collect();
+            (Node::Union { inputs }, needed.into_keys().collect())
+        }
+        Node::Deduplicate { input, ttl } => {
+            let (input, layout) = prune(*input, needed);
+            (Node::Deduplicate { input: input.into(), ttl }, layout)
+        }
+        Node::Expire { input, ttl } => {
+            let (input, layout) = narrow(*input, needed);
+            (Node::Expire { input: input.into(), ttl }, layout)
+        }
+        Node::Rank(mut rank) => {
+            // A table's rows have been narrowed where they were grouped.
+            let how = if rank.input.kind() == RelationKind::Table { prune } else { narrow };
+            let order = rank.order.iter_mut().map(|key| &mut key.value).collect();
+            let (input, layout) = feed(rank.input, needed, order, how);
+            (Node::Rank(Rank { input, ..*rank }.into()), layout)
+        }
+        Node::Lookup(lookup) => {
+            let Lookup { stream, table, mut key, kind } = *lookup;
+            needed.extend(key.columns().into_iter().map(|(at, ty)| (at, ty.clone())));
+            let (stream, table, layout) = sides(stream, prune, table, needed);
+            key.replace_columns(&|at| position(&layout, at));
+            (Node::Lookup(Lookup { stream, table, key, kind }.into()), layout)
+        }
         Node::Aggregate(aggregate) => {
-            let Aggregate { input, mut calls, window } = *aggregate;
+            let Aggregate { input, mut calls, window, ttl } = *aggregate;
             let (input, _) = feed(input, Needed::new(), arguments(&mut calls), prune);
             let layout = (0..calls.len()).collect();
-            (Node::Aggregate(Aggregate { input, calls, window }.into()), layout)
+            (Node::Aggregate(Aggregate { input, calls, window, ttl }.into()), layout)
         }
         Node::Join(join) => {
             let Join { left, right, kind, within } = *join;
@@ -140,7 +169,7 @@ fn sides(
 }
 
 fn arguments(calls: &mut [Call]) -> Vec<&mut Expr> {
-    calls.iter_mut().flat_map(|call| &mut call.arguments).collect()
+    calls.iter_mut().flat_map(Call::inputs_mut).collect()
 }
 
 /// How many columns a node's row has.
@@ -150,6 +179,7 @@ fn width(node: &Node) -> usize {
         Node::Project { columns, .. } => columns.len(),
         Node::Aggregate(aggregate) => aggregate.calls.len(),
         Node::Explode { input, calls } => width(input) + calls.len(),
+        Node::Union { inputs } => width(&inputs[0]),
         _ => node.inputs().into_iter().map(width).sum(),
     }
 }

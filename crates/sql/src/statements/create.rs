@@ -59,7 +59,7 @@ pub(super) fn create(
                 partitions: relation.topic.partitions.or_else(inherited),
                 relation: relation.clone(),
             };
-            (entry, Effect::Query(Plan { root, sink: Sink::Create(relation) }))
+            (entry, Effect::Query(Plan::new(root, Sink::Create(relation))))
         }
     };
     if let Some(existing) = existing {

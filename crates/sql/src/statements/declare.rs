@@ -7,7 +7,7 @@ use weir_plan::{Format, Relation, RelationKind};
 use weir_types::{Column, ColumnKind, Field, Schema, SqlType};
 
 use super::encoding::{named, registry_error};
-use super::properties::{COMMON, Properties, WINDOWED};
+use super::properties::{COMMON, DECLARED, Properties};
 use crate::Environment;
 use crate::error::{Result, Span};
 use crate::planning::check_key_type;
@@ -45,7 +45,7 @@ pub(super) fn relation(
     environment: &dyn Environment,
 ) -> Result<Relation> {
     let (kind, span, settings) = (create.kind, create.name.span, &session.settings);
-    let properties = Properties::new(&create.properties, &[&COMMON[..], &WINDOWED].concat(), span)?;
+    let properties = Properties::new(&create.properties, &[&COMMON[..], &DECLARED].concat(), span)?;
     let window = properties.window()?;
     let topic = properties.topic(None, kind, window)?;
     let mut key_format = properties.format(Part::Key, None, settings)?;

@@ -28,7 +28,11 @@ pub(super) fn query(
     environment: &dyn Environment,
 ) -> Result<Plan> {
     let Name { text: name, span } = target;
-    Properties::new(properties, &["QUERY_ID"], *span)?;
+    let properties = Properties::new(properties, &["QUERY_ID"], *span)?;
+    let query_id = properties.read("QUERY_ID", "up to 100 letters, digits and `_`", |id| {
+        let is_legal = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        (is_legal && (1..=100).contains(&id.len())).then(|| id.to_ascii_uppercase())
+    })?;
     if session.entry(target)?.relation.kind == RelationKind::Table {
         return Err(span
             .invalid(format!("{name} is a table, and a query can insert only into a stream"))
@@ -71,7 +75,7 @@ pub(super) fn query(
     if schema.keys().ne(sink.schema.keys()) {
         query = query.rekey(key);
     }
-    Ok(Plan { root: query.root(values), sink: Sink::Insert(sink.clone()) })
+    Ok(Plan { root: query.root(values), sink: Sink::Insert(sink.clone()), query_id })
 }
 
 /// A query's column has the sink's type, or is a DECIMAL or a literal that a DECIMAL there holds.

@@ -36,8 +36,9 @@ pub(super) const COMMON: [&str; 21] = [
     "VALUE_PROTOBUF_NULLABLE_REPRESENTATION",
 ];
 
-/// Those of a declaration alone: a query's windows are its own.
-pub(super) const WINDOWED: [&str; 2] = ["WINDOW_TYPE", "WINDOW_SIZE"];
+/// Those of a declaration alone: a query's windows are its own. SOURCE_CONNECTOR has no effect, and
+/// ksqlDB writes it into the statements that it lists.
+pub(super) const DECLARED: [&str; 3] = ["WINDOW_TYPE", "WINDOW_SIZE", "SOURCE_CONNECTOR"];
 
 /// The longest name that Kafka gives a topic.
 const TOPIC_NAME_BYTES: usize = 249;

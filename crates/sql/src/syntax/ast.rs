@@ -129,6 +129,7 @@ pub struct Select {
     pub group_by: Vec<Expr>,
     pub partition_by: Vec<Expr>,
     pub having: Option<Expr>,
+    pub order_by: Vec<SortKey>,
     pub emit: Option<(Emit, Span)>,
     pub limit: Option<(u64, Span)>,
     /// From SELECT to the last item.
@@ -148,6 +149,14 @@ pub enum Item {
         value: Expr,
         alias: Option<Name>,
     },
+}
+
+#[derive(Debug)]
+pub struct SortKey {
+    pub value: Expr,
+    pub descending: bool,
+    /// Unless NULLS FIRST is written, they are last, whichever way the rest are sorted.
+    pub nulls_first: bool,
 }
 
 #[derive(Debug)]

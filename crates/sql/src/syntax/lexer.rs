@@ -1,5 +1,7 @@
 //! Cuts text into tokens, and puts the values of variables in their places.
 
+use std::ops::Range;
+
 use logos::Logos;
 use weir_types::limits;
 
@@ -8,7 +10,7 @@ use crate::error::{Result, Span};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f\u{a0}\u{feff}]+")]
-pub(super) enum Kind {
+pub enum Kind {
     /// It may start with a digit, unless it is a number.
     #[regex(r"[A-Za-z0-9_][A-Za-z0-9_@]*", priority = 1)]
     Word,
@@ -27,20 +29,38 @@ pub(super) enum Kind {
     #[token("//", close_line)]
     #[token("/*", close_comment)]
     Comment,
+    /// A comment right after SELECT that is written `/*+ BROADCAST(…) */`.
+    Hint,
+    /// A character that SQL has no use for, or a quote or comment that never ends.
+    Unreadable,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Token {
+pub struct Token {
     pub kind: Kind,
     /// Words and variables in upper case; strings and quoted names without their quotes.
     pub text: String,
-    pub span: Span,
+    pub(crate) span: Span,
 }
 
 impl Token {
     /// Whether it is this keyword or symbol.
     pub fn is(&self, text: &str) -> bool {
         matches!(self.kind, Kind::Word | Kind::Symbol) && self.text == text
+    }
+
+    /// Its bytes in the SQL.
+    pub fn span(&self) -> Range<usize> {
+        self.span.start..self.span.end
+    }
+
+    /// How it is written.
+    fn spelling(&self) -> String {
+        match self.kind {
+            Kind::String => format!("'{}'", self.text.replace('\'', "''")),
+            Kind::Quoted => format!("`{}`", self.text.replace('`', "``")),
+            _ => self.text.clone(),
+        }
     }
 }
 
@@ -64,25 +84,56 @@ fn close_comment(lexer: &mut logos::Lexer<'_, Kind>) -> bool {
     lexer.remainder().find("*/").map(|at| lexer.bump(at + 2)).is_some()
 }
 
-pub(super) fn lex(sql: &str) -> Result<Vec<Token>> {
-    let mut tokens = Vec::new();
-    for (kind, range) in Kind::lexer(sql).spanned() {
-        let span = Span { start: range.start, end: range.end };
-        let kind = kind.map_err(|()| unreadable(sql, span.start))?;
-        let raw = &sql[range];
-        let text = match kind {
+/// The tokens of any text, without its comments.
+pub fn tokens(sql: &str) -> Vec<Token> {
+    let mut tokens: Vec<Token> = Vec::new();
+    let mut lexer = Kind::lexer(sql);
+    while let Some(kind) = lexer.next() {
+        if kind.is_err() && lexer.slice().starts_with(['\'', '`', '"', '/']) {
+            lexer.bump(lexer.remainder().len());
+        }
+        let (raw, Range { start, end }) = (lexer.slice(), lexer.span());
+        let follows_select = tokens.last().is_some_and(|last| last.is("SELECT"));
+        let kind = match kind.unwrap_or(Kind::Unreadable) {
+            Kind::Comment if follows_select && is_hint(raw) => Kind::Hint,
             Kind::Comment => continue,
+            kind => kind,
+        };
+        let text = match kind {
             Kind::Word => raw.to_ascii_uppercase(),
             Kind::Variable => raw[2..raw.len() - 1].to_ascii_uppercase(),
             Kind::Quoted | Kind::String => {
                 let quote = &raw[..1];
                 raw[1..raw.len() - 1].replace(&quote.repeat(2), quote)
             }
-            Kind::Number | Kind::Symbol => raw.to_owned(),
+            _ => raw.to_owned(),
         };
-        tokens.push(Token { kind, text, span });
+        tokens.push(Token { kind, text, span: Span { start, end } });
     }
-    Ok(tokens)
+    tokens
+}
+
+/// Other engines' hints stay comments.
+fn is_hint(comment: &str) -> bool {
+    comment.starts_with("/*+") && comment.to_ascii_uppercase().contains("BROADCAST")
+}
+
+/// The tokens of a hint, between its `/*+` and its `*/`.
+pub(super) fn inside(hint: &Token) -> Vec<Token> {
+    let offset = hint.span.start + "/*+".len();
+    let moved = |token: Token| {
+        let span = Span { start: token.span.start + offset, end: token.span.end + offset };
+        Token { span, ..token }
+    };
+    tokens(&hint.text["/*+".len()..hint.text.len() - "*/".len()]).into_iter().map(moved).collect()
+}
+
+pub(super) fn lex(sql: &str) -> Result<Vec<Token>> {
+    let tokens = tokens(sql);
+    match tokens.iter().find(|token| token.kind == Kind::Unreadable) {
+        Some(token) => Err(unreadable(sql, token.span.start)),
+        None => Ok(tokens),
+    }
 }
 
 fn unreadable(sql: &str, start: usize) -> crate::Error {
@@ -156,6 +207,30 @@ pub(super) fn substitute(
         }
     }
     Ok(result)
+}
+
+/// The text of `tokens` in `sql`, with the variables' values and nothing else changed.
+pub(super) fn rewrite(sql: &str, tokens: &[Token], variables: &Variables) -> Result<String> {
+    let (mut text, mut room) = (String::new(), Room::default());
+    let mut copied = tokens.first().map_or(0, |first| first.span.start);
+    for token in tokens {
+        text += &sql[copied..token.span.start];
+        copied = token.span.end;
+        let filled = substitute(std::slice::from_ref(token), variables, &mut room)?;
+        if token.kind != Kind::Variable && filled.iter().all(|it| it.text == token.text) {
+            text += &sql[token.span()];
+            continue;
+        }
+        // Touching its neighbour, a value could become part of a name, a string or a comment.
+        let gap = |beside: Option<char>| match beside {
+            Some(c) if !c.is_whitespace() && !"(),;=".contains(c) => " ",
+            _ => "",
+        };
+        text += gap(text.chars().next_back());
+        text.extend(filled.iter().map(Token::spelling));
+        text += gap(sql[copied..].chars().next());
+    }
+    Ok(text)
 }
 
 fn single(value: &str, span: Span) -> Result<Vec<Token>> {

@@ -18,7 +18,7 @@ use weir_types::limits;
 use self::ast::{Body, Command};
 use self::cursor::Parser;
 pub(crate) use self::lexer::Room;
-use self::lexer::{Kind, Token};
+pub use self::lexer::{Kind, Token, tokens};
 pub(crate) use self::types::SCALARS;
 use crate::error::{Result, Span};
 
@@ -132,16 +132,7 @@ impl Statement {
 
     /// Its text, with the values of `variables` in their places.
     pub(crate) fn substituted(&self, variables: &Variables) -> Result<String> {
-        if !self.text().contains("${") {
-            return Ok(self.text().to_owned());
-        }
-        let spell = |Token { kind, text, .. }| match kind {
-            Kind::String => format!("'{}'", text.replace('\'', "''")),
-            Kind::Quoted => format!("`{}`", text.replace('`', "``")),
-            _ => text,
-        };
-        let tokens = lexer::substitute(&self.tokens, variables, &mut Room::default())?;
-        Ok(tokens.into_iter().map(spell).collect::<Vec<_>>().join(" "))
+        lexer::rewrite(&self.sql, &self.tokens, variables)
     }
 
     pub(crate) fn created(&self) -> Option<&ast::Name> {

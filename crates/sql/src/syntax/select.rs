@@ -2,7 +2,9 @@
 
 use weir_plan::{Emit, JoinKind};
 
-use super::ast::{Duration, Expr, Item, Join, Name, Select, Shape, Source, Window, Within};
+use super::ast::{
+    Duration, Expr, Item, Join, Name, Select, Shape, SortKey, Source, Window, Within,
+};
 use super::cursor::Parser;
 use crate::error::Result;
 
@@ -54,6 +56,7 @@ impl Parser<'_> {
             group_by: self.after("GROUP BY", Self::keys)?.unwrap_or_default(),
             partition_by: self.after("PARTITION BY", Self::keys)?.unwrap_or_default(),
             having: self.after("HAVING", Self::expr)?,
+            order_by: self.order_by()?,
             emit: self.after("EMIT", |parser| {
                 let span = parser.here();
                 let emit = parser.choose(&[("CHANGES", Emit::Changes), ("FINAL", Emit::Final)]);
@@ -71,10 +74,20 @@ impl Parser<'_> {
         {
             return Err(self.expected("the end of the query").fix(
                 "the clauses are, in order: FROM, JOIN, WINDOW, WHERE, GROUP BY or PARTITION BY, \
-                 HAVING, EMIT, LIMIT",
+                 HAVING, ORDER BY, EMIT, LIMIT",
             ));
         }
         Ok(Box::new(select))
+    }
+
+    pub fn order_by(&mut self) -> Result<Vec<SortKey>> {
+        let key = |parser: &mut Self| {
+            let value = parser.expr()?;
+            let descending = parser.choose(&[("ASC", false), ("DESC", true)]).unwrap_or(false);
+            let nulls_first = parser.choose(&[("NULLS FIRST", true), ("NULLS LAST", false)]);
+            Ok(SortKey { value, descending, nulls_first: nulls_first.unwrap_or(false) })
+        };
+        Ok(self.after("ORDER BY", |parser| parser.separated(key))?.unwrap_or_default())
     }
 
     fn item(&mut self) -> Result<Item> {

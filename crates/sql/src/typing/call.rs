@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::mem;
 
 use weir_functions::{Argument, Kind, Signature};
-use weir_plan::{Call, Expr, ExprKind, RelationKind};
+use weir_plan::{Call, Expr, ExprKind};
 use weir_types::{SqlType, Value};
 
 use super::coerce::convert;
 use super::types::distinct;
 use super::{Binder, Place, constant};
-use crate::error::{Result, Span};
+use crate::error::{ErrorKind, Result, Span};
 use crate::syntax::ast::{self, Name};
 
 const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "NEGATE"];
@@ -75,15 +75,15 @@ impl Binder<'_> {
             bound.push((Expr::literal(Value::Int(limit), SqlType::Int), span));
         }
         let (arguments, signature) = self.resolve(name, bound, span)?;
-        let reads_table = self.scope.sources[0].relation.kind == RelationKind::Table;
-        if kind == Kind::Aggregate && reads_table && !signature.retracts {
+        if kind == Kind::Aggregate && self.retracts && !signature.retracts {
             return Err(span
                 .invalid(format!("{} cannot take back a row, as reading a table needs", name.text))
                 .fix(
                     "read a stream, or use an aggregate such as COUNT, SUM, AVG or COLLECT_LIST",
                 ));
         }
-        let position = self.calls.position(Call { function: name.text.clone(), arguments });
+        let call = Call { function: name.text.clone(), arguments, distinct: false, filter: None };
+        let position = self.calls.position(call);
         Ok(Expr::new(ExprKind::Column(self.scope.columns.len() + position), signature.returns))
     }
 
@@ -199,7 +199,10 @@ fn lambda(parameters: Vec<SqlType>, body: Expr) -> Expr {
 
 pub(crate) fn unknown(name: &Name) -> crate::Error {
     name.span
-        .invalid(format!("no function `{}`", name.text))
+        .error(
+            ErrorKind::UnknownFunction(name.text.clone()),
+            format!("no function `{}`", name.text),
+        )
         .fix("SHOW FUNCTIONS lists them; Weir runs no user-defined functions")
         .suggest(&name.text, weir_functions::names())
 }

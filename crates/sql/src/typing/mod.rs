@@ -38,6 +38,8 @@ pub(crate) struct Binder<'a> {
     pub calls: Calls,
     /// The query has a WINDOW clause, whose bounds hide those of its source.
     pub windowed: bool,
+    /// Its aggregates follow a table, so they must be able to take a row back.
+    pub retracts: bool,
     place: Place,
     /// Those of the enclosing lambdas, from the outermost.
     parameters: Vec<(String, SqlType)>,
@@ -46,8 +48,8 @@ pub(crate) struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(session: &'a Session, scope: Scope<'a>) -> Self {
-        let (calls, windowed, parameters, budget) = Default::default();
-        Self { session, scope, calls, windowed, place: Place::Select, parameters, budget }
+        let (calls, windowed, retracts, parameters, budget) = Default::default();
+        Self { session, scope, calls, windowed, retracts, place: Place::Select, parameters, budget }
     }
 
     pub fn bind(&mut self, expr: &ast::Expr, place: Place) -> Result<Expr> {

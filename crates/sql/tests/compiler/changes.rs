@@ -18,6 +18,12 @@ const LOOKUP: &str = "CREATE STREAM out AS SELECT t.bike, km, model FROM trips t
 const PAIRS: &str = "CREATE STREAM out AS SELECT t.bike, km, cost FROM trips t
     JOIN repairs r WITHIN 1 DAY ON t.bike = r.bike WHERE cost > 1";
 const TABLE: &str = "CREATE TABLE out AS SELECT id, street FROM docks WHERE ward = 1";
+const WARDS: &str = "CREATE TABLE out AS SELECT ward, COUNT(*) AS n FROM docks
+    WHERE street <> '' GROUP BY ward HAVING COUNT(*) > 1";
+const MATCHED: &str = "CREATE TABLE out AS SELECT d.id, street, title FROM docks d
+    JOIN wards w ON d.id = w.id WHERE title <> 'a'";
+const MOVED: &str = "CREATE STREAM out AS SELECT dock, km, street FROM trips t
+    JOIN docks d ON t.dock = d.id";
 const DECLARED: &str =
     "CREATE STREAM s (k INT KEY, a INT) WITH (kafka_topic='s', value_format='JSON');
     CREATE TABLE out AS SELECT k, COUNT(a) AS n FROM s GROUP BY k";
@@ -36,6 +42,7 @@ fn an_edit_that_leaves_stored_rows_their_meaning_is_compatible() {
         (LOOKUP, "dock > 1", "note <> ''"),
         (LOOKUP, "km,", "dock, km, UCASE(model) AS loud,"),
         (PAIRS, "cost > 1", "cost > km"),
+        (MOVED, "km,", "km, note,"),
         (DECLARED, "a INT", "added STRING, a INT"),
     ] {
         assert_eq!(edit(sql, from, to), Change::Compatible, "{from} to {to}");
@@ -43,23 +50,60 @@ fn an_edit_that_leaves_stored_rows_their_meaning_is_compatible() {
 }
 
 #[test]
+fn a_table_whose_rows_follow_from_its_state_is_corrected() {
+    for (sql, from, to) in [
+        (TOTAL, "> 5", "> 6"),
+        (TOTAL, " HAVING SUM(km) > 5", ""),
+        (TOTAL, "AS n", "* 2 AS n"),
+        (TOTAL, "AS n", "AS n, WINDOWEND AS closes"),
+        (WARDS, "> 1", "> 2"),
+        (MATCHED, "'a'", "street"),
+        (MATCHED, "street,", "street, LEN(street) AS letters,"),
+    ] {
+        assert_eq!(edit(sql, from, to), Change::Corrects, "{from} to {to}");
+    }
+}
+
+#[test]
+fn state_that_comes_from_tables_alone_is_refilled() {
+    for (sql, from, to) in [
+        (TABLE, "ward = 1", "ward = 2"),
+        (TABLE, " WHERE ward = 1", ""),
+        (TABLE, "street", "street, ward"),
+        (WARDS, "''", "'a'"),
+        (MATCHED, "street,", "street, ward,"),
+        (LOOKUP, "km, model", "km"),
+    ] {
+        assert_eq!(edit(sql, from, to), Change::Refills, "{from} to {to}");
+    }
+}
+
+#[test]
+fn no_rebuild_can_take_over_another_sink() {
+    for (sql, from, to) in [
+        (FILTER, "out AS", "other AS"),
+        (FILTER, "out AS", "out WITH (kafka_topic='other') AS"),
+        (FILTER, "out AS", "out WITH (value_format='DELIMITED') AS"),
+        (TOTAL, "out AS", "out WITH (key_format='JSON') AS"),
+    ] {
+        assert!(matches!(edit(sql, from, to), Change::Impossible(_)), "{from} to {to}");
+    }
+    assert!(matches!(compare(&plan(FILTER), &plan(TABLE)), Change::Impossible(_)));
+}
+
+#[test]
 fn any_other_edit_is_refused_with_its_cause() {
     for (sql, from, to, cause) in [
         (FILTER, "km", "dock AS km", "`KM` changes from DOUBLE to INTEGER"),
         (FILTER, "dock > 1", "dock > 1 PARTITION BY km", "key changes"),
-        (FILTER, "out AS", "out WITH (value_format='DELIMITED') AS", "formats change"),
-        (TOTAL, "dock", "dock + 1", "GROUP BY changes"),
+        (TOTAL, "dock", "dock + 1", "GROUP BY"),
         (TOTAL, "1 HOUR", "2 HOURS", "window changes"),
         (TOTAL, "SUM(km)", "SUM(km * 2)", "aggregates"),
         (TOTAL, "'a'", "'b'", "WHERE changes"),
-        (TOTAL, "> 5", "> 6", "already written"),
-        (TOTAL, "AS n", "* 2 AS n", "already written"),
+        (WARDS, "COUNT(*) AS", "COUNT(street) AS", "aggregates"),
         (LOOKUP, "JOIN", "LEFT JOIN", "join's kind"),
-        (LOOKUP, "km, model", "km", "stored"),
         (PAIRS, "1 DAY", "2 DAYS", "WITHIN"),
         (PAIRS, "cost > 1", "part <> ''", "stored"),
-        (TABLE, "ward = 1", "ward = 2", "already written"),
-        (TABLE, "street", "street, ward", "already written"),
         (DECLARED, "a INT", "a STRING", "aggregates"),
         (DECLARED, "topic='s'", "topic='t'", "other topics"),
         (DECLARED, "'JSON'", "'JSON', time_source='PROCESSING'", "read the old way"),

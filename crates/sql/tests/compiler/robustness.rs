@@ -48,7 +48,13 @@ fn shape(node: &Node, sql: &str) -> (usize, usize) {
         Node::Rekey { key, .. } => (key.clone(), (key.len(), row)),
         Node::Explode { calls, .. } => (arguments(calls), (key, row + calls.len())),
         Node::Aggregate(it) => (arguments(&it.calls), (key, it.calls.len())),
-        Node::Shuffle { .. } | Node::Join(_) | Node::ForeignKeyJoin(_) => (vec![], (key, row)),
+        Node::Rank(it) => {
+            let order = it.order.iter().map(|key| key.value.clone()).collect();
+            (order, (key + usize::from(it.is_numbered()), row))
+        }
+        Node::Lookup(it) => (vec![it.key.clone()], (key, row)),
+        Node::Union { inputs } => (vec![], (key, row / inputs.len())),
+        _ => (vec![], (key, row)),
     };
     assert!(exprs.iter().all(|expr| fits(expr, (key, row))), "{sql}");
     own

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::query::one;
-use crate::{ConnectionStatus, PodOptions, Resources};
+use crate::{ConnectionStatus, Login, PodOptions, Resources, Sasl};
 
 /// How to reach a Kafka cluster.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,32 +71,6 @@ pub struct Tls {
     /// The client's private key, in PEM.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<SecretKey>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Sasl {
-    /// How to authenticate.
-    pub mechanism: SaslMechanism,
-    #[serde(flatten)]
-    pub login: Login,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum SaslMechanism {
-    #[serde(rename = "PLAIN")]
-    Plain,
-    #[serde(rename = "SCRAM-SHA-256")]
-    ScramSha256,
-    #[serde(rename = "SCRAM-SHA-512")]
-    ScramSha512,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Login {
-    /// Where the user's name is.
-    pub username: SecretKey,
-    /// Where the password is.
-    pub password: SecretKey,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

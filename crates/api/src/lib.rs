@@ -6,6 +6,7 @@ mod connection;
 mod crd;
 mod pod;
 mod query;
+mod sasl;
 mod span;
 mod status;
 
@@ -13,6 +14,7 @@ pub use connection::*;
 pub use crd::crds;
 pub use pod::*;
 pub use query::*;
+pub use sasl::*;
 pub use span::Span;
 pub use status::*;
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use weir_formats::{NoRegistry, Registry, RegistryError};
 use weir_runtime::LogError;
 
-use crate::{RegistryClient, RegistrySettings};
+use crate::{RegistryClient, RegistrySettings, Sasl};
 
 /// The librdkafka settings that users may give. The others hold credentials, name files or
 /// programs, or are what the guarantees rest on.
@@ -66,18 +66,26 @@ pub struct Tls {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Sasl {
-    pub mechanism: Mechanism,
-    pub username_file: PathBuf,
+pub struct Login {
+    pub username: Name,
     pub password_file: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The name of a user or client, which some keep as a secret and some do not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Mechanism {
-    Plain,
-    ScramSha256,
-    ScramSha512,
+pub enum Name {
+    Value(String),
+    File(PathBuf),
+}
+
+impl Name {
+    pub(crate) fn read(&self) -> Result<String, LogError> {
+        match self {
+            Self::Value(name) => Ok(name.clone()),
+            Self::File(path) => read(path),
+        }
+    }
 }
 
 impl Connection {
@@ -133,16 +141,12 @@ impl Connection {
                 }
             }
         }
-        if let Some(sasl) = &self.sasl {
-            let mechanism = match sasl.mechanism {
-                Mechanism::Plain => "PLAIN",
-                Mechanism::ScramSha256 => "SCRAM-SHA-256",
-                Mechanism::ScramSha512 => "SCRAM-SHA-512",
-            };
-            config
-                .set("sasl.mechanism", mechanism)
-                .set("sasl.username", read(&sasl.username_file)?)
-                .set("sasl.password", read(&sasl.password_file)?);
+        if let Some((mechanism, login)) = self.sasl.as_ref().map(Sasl::mechanism) {
+            config.set("sasl.mechanism", mechanism);
+            if let Some(Login { username, password_file }) = login {
+                config.set("sasl.username", username.read()?);
+                config.set("sasl.password", read(password_file)?);
+            }
         }
         config.extend(role.iter().map(|(name, value)| ((*name).to_owned(), value.to_string())));
         config.extend(self.settings.clone());
@@ -150,10 +154,12 @@ impl Connection {
     }
 }
 
-/// A file's text, without the line ending that editors and `echo` add.
+/// A file's text, without the byte order mark and line ending that editors and `echo` add.
 pub(crate) fn read(path: &Path) -> Result<String, LogError> {
     match std::fs::read_to_string(path) {
-        Ok(text) => Ok(text.trim_end_matches(['\r', '\n']).to_owned()),
+        Ok(text) => {
+            Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+        }
         Err(error) => Err(LogError::Refused(format!("cannot read {}: {error}", path.display()))),
     }
 }

@@ -2,9 +2,13 @@
 
 mod connection;
 mod error;
+mod http;
 mod log;
 mod native;
 mod registry;
-pub use connection::{Connection, Mechanism, Sasl, Tls};
+mod sasl;
+
+pub use connection::{Connection, Login, Name, Tls};
 pub use log::KafkaLog;
-pub use registry::{BasicAuth, RegistryClient, RegistrySettings};
+pub use registry::{RegistryClient, RegistrySettings};
+pub use sasl::{Aws, AwsIdentity, OAuth, Sasl};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use weir_api::{PodOptions, Resources, SecretKey};
 
-use super::connection::{SECRETS_DIR, file_name, secret_keys};
+use super::connection::{SECRETS_DIR, file_name, secret_keys, service_account, web_identity};
 use super::{Owner, extend};
 use crate::defaults::Defaults;
 use crate::instance::HTTP_PORT;
@@ -50,6 +50,9 @@ impl Template<'_> {
         more_volumes: Vec<Value>,
     ) -> Value {
         let mut options = self.options.cloned().unwrap_or_default().or(self.defaults.pod.clone());
+        // The connection's AWS role trusts this account, and no other.
+        let account = service_account(&self.access.spec).map(str::to_owned);
+        options.service_account_name = account.or(options.service_account_name);
         let mut metadata =
             json!({"labels": options.labels.take(), "annotations": options.annotations.take()});
         extend(&mut metadata["labels"], self.owner.labels());
@@ -57,9 +60,13 @@ impl Template<'_> {
         metadata["annotations"]["weir.dev/credentials"] = json!(self.access.credentials);
 
         let secrets = secret_keys(&self.access.spec).into_iter();
+        let mut secrets = projected("secrets", secrets.map(|key| (key, file_name(key))));
+        if let Some(sources) = secrets["projected"]["sources"].as_array_mut() {
+            sources.extend(web_identity(&self.access.spec));
+        }
         let mut volumes = vec![
             json!({"name": "config", "configMap": {"name": config_map}}),
-            projected("secrets", secrets.map(|key| (key, file_name(key)))),
+            secrets,
             projected("token", [(&self.access.token, "token".to_owned())].into_iter()),
         ];
         volumes.extend(more_volumes);

@@ -8,12 +8,14 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::{Api, Client, ResourceExt};
 use tempfile::TempDir;
 use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 use weir_api::{KafkaConnectionSpec, SecretKey};
 use weir_formats::Registry;
 use weir_kafka::KafkaLog;
 use weir_runtime::Log;
 
-use crate::build::connection::{connection, file_name, secret_keys};
+use super::identity::Identity;
+use crate::build::connection::{WEB_IDENTITY, connection, file_name, secret_keys, service_account};
 use crate::digest::Digest;
 use crate::problem::{Problem, Reason};
 use crate::record::Access;
@@ -28,8 +30,10 @@ pub struct Link {
     pub registry: Arc<dyn Registry>,
     log: Arc<dyn Log>,
     calls: Semaphore,
+    /// Keeps a service account's token fresh, until it is dropped.
+    renewal: JoinSet<()>,
     /// The clients read their credentials here.
-    _files: TempDir,
+    directory: TempDir,
 }
 
 /// A connection's settings, with the content of its Secrets.
@@ -89,9 +93,20 @@ impl Link {
             let (log, registry) =
                 (Arc::new(KafkaLog::connect(&connection)?), connection.registry()?);
             let calls = Semaphore::new(CONCURRENT_CALLS);
-            Ok(Self { access, owner, registry, log, calls, _files: directory })
+            Ok(Self { access, owner, registry, log, calls, renewal: JoinSet::new(), directory })
         };
-        blocking(open).await.map_err(|it| Reason::InvalidConnection.because(format_args!("{it:#}")))
+        let invalid = |error| Reason::InvalidConnection.because(format_args!("{error:#}"));
+        let mut link = blocking(open).await.map_err(invalid)?;
+        if let Some(name) = service_account(&link.access.spec) {
+            let identity = Identity {
+                accounts: Api::namespaced(client.clone(), namespace),
+                name: name.to_owned(),
+                file: link.directory.path().join(WEB_IDENTITY),
+            };
+            identity.renew().await?;
+            link.renewal.spawn(identity.keep_renewing());
+        }
+        Ok(link)
     }
 
     /// Works with Kafka off the async threads. Only this connection's other calls can delay it.

@@ -1,6 +1,7 @@
 //! All that the operator reads: watched objects, Secrets, and the workers' own reports.
 
 mod cache;
+mod identity;
 pub mod link;
 pub mod workers;
 pub mod world;

@@ -7,20 +7,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use rdkafka::ClientConfig;
 use rdkafka::bindings as sys;
 use rdkafka::types::RDKafkaErrorCode as Code;
 use weir_runtime::{Cursor, Fetched, LogError, Reader};
 use weir_types::{Header, Offset, Partition, Record, Timestamp};
 
-use super::{Client, Owned, c_text, slice, text};
-use crate::error::classify;
+use super::client::{Client, Setup};
+use super::{Owned, c_text, slice, text};
+use crate::error::{Action, Call};
 
 /// Few enough that a batch is still in the processor's cache when it is freed.
 const BATCH: usize = 512;
 
 pub struct Consumer {
-    config: ClientConfig,
+    setup: Setup,
     /// A client reads a partition into one queue, so a second cursor on it needs another client.
     /// Each is listed with the partitions that it has opened.
     clients: Vec<(Arc<Handle>, Partitions)>,
@@ -38,8 +38,8 @@ struct Doorbell {
 }
 
 impl Consumer {
-    pub fn new(config: ClientConfig) -> Self {
-        Self { config, clients: Vec::new(), doorbell: Arc::default() }
+    pub fn new(setup: Setup) -> Self {
+        Self { setup, clients: Vec::new(), doorbell: Arc::default() }
     }
 
     fn client_for(&mut self, topic: &str, partition: Partition) -> Result<Arc<Handle>, LogError> {
@@ -49,7 +49,7 @@ impl Consumer {
             }
         }
         let kind = sys::rd_kafka_type_t::RD_KAFKA_CONSUMER;
-        let client = Client::new(&self.config, kind, self.doorbell.clone(), |_| {})?;
+        let client = Client::new(&self.setup, kind, self.doorbell.clone(), |_| {})?;
         self.clients.push((Arc::new(client), BTreeSet::new()));
         self.client_for(topic, partition)
     }
@@ -70,6 +70,7 @@ impl Reader for Consumer {
         from: Offset,
     ) -> Result<Box<dyn Cursor>, LogError> {
         let client = self.client_for(name, partition)?;
+        let call = Call(Action::Read, name);
         let (topic, name, partition) = (client.topic(name)?, c_text(name)?, partition.0 as i32);
         let doorbell = Arc::as_ptr(&client.callbacks.own).cast_mut().cast();
         // SAFETY: the cursor keeps the client, topic and queue until it has stopped the partition.
@@ -78,11 +79,7 @@ impl Reader for Consumer {
             let queue = Owned::made(queue, sys::rd_kafka_queue_destroy);
             sys::rd_kafka_queue_cb_event_enable(queue.get(), Some(ring), doorbell);
             if sys::rd_kafka_consume_start_queue(topic.get(), partition, from.0, queue.get()) != 0 {
-                return Err(classify(
-                    sys::rd_kafka_last_error().into(),
-                    &format!("reading {name:?}"),
-                    "",
-                ));
+                return Err(call.failed(sys::rd_kafka_last_error().into(), ""));
             }
             queue
         };
@@ -111,6 +108,10 @@ struct PartitionCursor {
 }
 
 impl PartitionCursor {
+    fn failed(&self, code: Code, detail: &str) -> LogError {
+        Call(Action::Read, &self.name.to_string_lossy()).failed(code, detail)
+    }
+
     /// The high watermark in the last fetch's reply.
     fn high_watermark(&self) -> Option<Offset> {
         let (mut low, mut high) = (-1, -1);
@@ -143,9 +144,8 @@ impl Cursor for PartitionCursor {
                     }
                     Code::PartitionEOF => caught_up = Some(Offset((*message).offset)),
                     code => {
-                        let doing = format!("reading {:?} partition {}", self.name, self.partition);
                         let detail = text(sys::rd_kafka_message_errstr(message));
-                        failure.get_or_insert(classify(code, &doing, &detail));
+                        failure.get_or_insert(self.failed(code, &detail));
                     }
                 }
             }
@@ -155,6 +155,9 @@ impl Cursor for PartitionCursor {
         }
         if count > 0 {
             self.end = self.high_watermark();
+        } else if self.client.is_refused() {
+            // It would go on trying the credentials that it was made with.
+            return Err(self.client.explain(self.failed(Code::Authentication, "")));
         }
         // librdkafka tells of the end only after another fetch, which waits for records.
         let next = self.batch.len().checked_sub(1).map(|last| self.record(last).offset.next());

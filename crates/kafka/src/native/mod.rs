@@ -1,4 +1,4 @@
-//! The parts of librdkafka that the `rdkafka` crate does not wrap, or wraps too slowly.
+//! librdkafka's clients. The `rdkafka` crate's own lack requests, drop errors, or are too slow.
 //!
 //! All of this crate's `unsafe` is here. It rests on three rules. Every pointer that librdkafka
 //! hands over is held by an [`Owned`], which destroys it once. Whatever a handle made is dropped
@@ -7,18 +7,19 @@
 #![allow(unsafe_code)]
 
 pub mod admin;
+pub mod appender;
+pub mod client;
 pub mod consumer;
+mod message;
 pub mod producer;
 
-use std::ffi::{CStr, CString, c_char, c_int};
-use std::ptr::{self, NonNull};
+use std::ffi::{CStr, CString, c_char};
+use std::ptr::NonNull;
 
-use parking_lot::Mutex;
-use rdkafka::ClientConfig;
 use rdkafka::bindings as sys;
 use weir_runtime::LogError;
 
-use crate::error::{classify, from_library};
+use crate::error::Call;
 
 /// A pointer, and the function that destroys it.
 struct Owned<T> {
@@ -60,119 +61,22 @@ unsafe impl<T> Send for Owned<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Owned<T> {}
 
-/// What librdkafka's callbacks write to. `T` is the client's own part.
-#[repr(C)]
-struct Callbacks<T> {
-    /// The last failure that was logged, which is often the cause of a later timeout.
-    last_failure: Mutex<String>,
-    own: T,
-}
-
-/// A consumer or a producer.
-struct Client<T> {
-    handle: Owned<sys::rd_kafka_t>,
-    callbacks: Box<Callbacks<T>>,
-}
-
-impl<T: Sync> Client<T> {
-    /// `configure` may add callbacks, whose opaque pointer is a `Callbacks<T>`.
-    fn new(
-        config: &ClientConfig,
-        kind: sys::rd_kafka_type_t,
-        own: T,
-        configure: impl FnOnce(*mut sys::rd_kafka_conf_t),
-    ) -> Result<Self, LogError> {
-        let config = config.create_native_config().map_err(|it| from_library(&it, "connecting"))?;
-        let callbacks = Box::new(Callbacks { last_failure: Mutex::default(), own });
-        let mut reason = [0; 512];
-        // SAFETY: the box outlives the handle, and `rd_kafka_new` takes the copy if it succeeds.
-        unsafe {
-            let copy = sys::rd_kafka_conf_dup(config.ptr());
-            sys::rd_kafka_conf_set_opaque(copy, ptr::from_ref(&*callbacks).cast_mut().cast());
-            sys::rd_kafka_conf_set_log_cb(copy, Some(on_log));
-            configure(copy);
-            let handle = sys::rd_kafka_new(kind, copy, reason.as_mut_ptr(), reason.len());
-            let Some(handle) = Owned::new(handle, sys::rd_kafka_destroy) else {
-                sys::rd_kafka_conf_destroy(copy);
-                return Err(LogError::Refused(format!("connecting: {}", text(reason.as_ptr()))));
-            };
-            Ok(Self { handle, callbacks })
-        }
-    }
-
-    fn topic(&self, name: &str) -> Result<Owned<sys::rd_kafka_topic_t>, LogError> {
-        // SAFETY: the handle lives, and the name is copied.
-        let topic = unsafe {
-            let topic =
-                sys::rd_kafka_topic_new(self.handle.get(), c_text(name)?.as_ptr(), ptr::null_mut());
-            Owned::new(topic, sys::rd_kafka_topic_destroy)
-        };
-        topic.ok_or_else(|| LogError::Refused(format!("`{name}` is not a topic's name")))
-    }
-
-    /// Adds the likely cause to a failure that has none of its own.
-    fn explain(&self, error: LogError) -> LogError {
-        explain(error, &self.callbacks.last_failure.lock())
-    }
-}
-
-fn explain(error: LogError, cause: &str) -> LogError {
-    match error {
-        // librdkafka goes on trying bad credentials, so the caller only ever sees a timeout.
-        LogError::Unavailable(reason) if cause.contains("SASL authentication error") => {
-            LogError::Refused(format!("{reason} ({cause})"))
-        }
-        LogError::Unavailable(reason) if !cause.is_empty() => {
-            LogError::Unavailable(format!("{reason} ({cause})"))
-        }
-        error => error,
-    }
-}
-
-unsafe extern "C" fn on_log(
-    handle: *const sys::rd_kafka_t,
-    level: c_int,
-    facility: *const c_char,
-    line: *const c_char,
-) {
-    // SAFETY: librdkafka passes C strings, and a `Callbacks<T>` starts as a `Callbacks<()>` does.
-    unsafe {
-        let (facility, line) = (text(facility), text(line));
-        // Each client is given the settings of both roles, and would warn of the other's.
-        if facility == "CONFWARN" {
-            return;
-        }
-        // Failures to connect repeat many times a second. The one that matters is reported with
-        // the operation that it made fail.
-        if !matches!(facility.as_str(), "FAIL" | "ERROR") {
-            tracing::warn!(target: "librdkafka", level, "{line}");
-        } else if facility == "FAIL" && !handle.is_null() {
-            let callbacks = sys::rd_kafka_opaque(handle).cast::<Callbacks<()>>();
-            *(*callbacks).last_failure.lock() = line;
-        }
-    }
-}
-
 /// # Safety
 /// `error` is null, or the caller owns it.
-unsafe fn check(error: *mut sys::rd_kafka_error_t, doing: &str) -> Result<(), LogError> {
+unsafe fn take(error: *mut sys::rd_kafka_error_t, call: Call<'_>) -> Result<(), LogError> {
     // SAFETY: the caller's promise.
     unsafe {
-        let Some(error) = Owned::new(error, sys::rd_kafka_error_destroy) else { return Ok(()) };
-        Err(describe(error.get(), doing))
+        let _owned = Owned::new(error, sys::rd_kafka_error_destroy);
+        check(error, call)
     }
 }
 
 /// # Safety
-/// `error` is a live error.
-unsafe fn describe(error: *const sys::rd_kafka_error_t, doing: &str) -> LogError {
-    // SAFETY: the caller's promise.
+/// `error` is null, or a live error.
+unsafe fn check(error: *const sys::rd_kafka_error_t, call: Call<'_>) -> Result<(), LogError> {
+    // SAFETY: the caller's promise. Both functions take null for no error.
     unsafe {
-        classify(
-            sys::rd_kafka_error_code(error).into(),
-            doing,
-            &text(sys::rd_kafka_error_string(error)),
-        )
+        call.check(sys::rd_kafka_error_code(error).into(), &text(sys::rd_kafka_error_string(error)))
     }
 }
 

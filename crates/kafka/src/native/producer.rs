@@ -1,18 +1,17 @@
 //! Writes in transactions, without looking a topic up by name for each record.
 
 use std::ffi::{c_int, c_void};
-use std::ptr;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use rdkafka::ClientConfig;
-use rdkafka::bindings::{self as sys, rd_kafka_vtype_t::*, rd_kafka_vu_s__bindgen_ty_1 as Field};
+use rdkafka::bindings as sys;
 use rdkafka::types::RDKafkaErrorCode as Code;
 use weir_runtime::{Destination, LogError, Writer};
-use weir_types::{Header, Offset, Partition, Record};
+use weir_types::{Offset, Partition, Record};
 
-use super::{Callbacks, Client, Owned, check, text};
-use crate::error::{classify, is_too_large};
-use crate::log::wire_timestamp;
+use super::client::{Callbacks, Client, Setup};
+use super::{Owned, message, take, text};
+use crate::error::{Action, Call};
 
 /// Shorter than the transaction's timeout, so that an outage is not mistaken for being fenced.
 const TIMEOUT_MS: c_int = 20_000;
@@ -58,19 +57,30 @@ unsafe extern "C" fn on_delivery(
 }
 
 impl Producer {
-    pub fn new(config: &ClientConfig, id: &str) -> Result<Self, LogError> {
+    pub fn new(setup: &Setup, id: &str) -> Result<Self, LogError> {
         let kind = sys::rd_kafka_type_t::RD_KAFKA_PRODUCER;
         // SAFETY: the callback reads the opaque pointer as this client's `Callbacks`.
         let report = |conf| unsafe { sys::rd_kafka_conf_set_dr_msg_cb(conf, Some(on_delivery)) };
-        let client = Client::new(config, kind, Mutex::default(), report)?;
+        let client = Client::new(setup, kind, Mutex::default(), report)?;
         let id = id.to_owned();
         let producer =
             Self { topics: Vec::new(), client, id, in_transaction: false, failure: None };
-        // SAFETY: the handle lives, and the error is ours.
-        unsafe {
-            producer.transact(sys::rd_kafka_init_transactions(producer.handle(), TIMEOUT_MS))?
-        };
-        Ok(producer)
+        let mut outcome = Ok(());
+        // A call that times out is resumed by the next.
+        producer.client.wait(Duration::from_millis(TIMEOUT_MS as u64), |millis| {
+            // SAFETY: the handle lives, and the error is ours.
+            unsafe {
+                let error = sys::rd_kafka_init_transactions(producer.handle(), millis);
+                let is_final = sys::rd_kafka_error_is_retriable(error) == 0;
+                outcome = producer.transact(error);
+                is_final.then_some(())
+            }
+        });
+        outcome.map(|()| producer)
+    }
+
+    fn call(&self) -> Call<'_> {
+        Call(Action::Transact, &self.id)
     }
 
     fn handle(&self) -> *mut sys::rd_kafka_t {
@@ -83,7 +93,7 @@ impl Producer {
     /// `error` is null, or the caller owns it.
     unsafe fn transact(&self, error: *mut sys::rd_kafka_error_t) -> Result<(), LogError> {
         // SAFETY: the caller's promise.
-        let outcome = unsafe { check(error, &format!("a transaction of `{}`", self.id)) };
+        let outcome = unsafe { take(error, self.call()) };
         outcome.map_err(|error| self.known_failure().unwrap_or_else(|| self.client.explain(error)))
     }
 
@@ -95,22 +105,23 @@ impl Producer {
         if Code::from(fatal) != Code::NoError {
             // SAFETY: librdkafka ended the text with a NUL.
             let reason = unsafe { text(reason.as_ptr()) };
-            return Some(classify(
-                fatal.into(),
-                &format!("a transaction of `{}`", self.id),
-                &reason,
-            ));
+            return Some(self.call().failed(fatal.into(), &reason));
         }
         let (to, code) = self.client.callbacks.own.lock().failure?;
         Some(self.send_failure(to, code))
     }
 
     fn send_failure(&self, to: Destination, code: Code) -> LogError {
-        let topic = self.topics[to.0].0.clone();
-        if is_too_large(code) {
-            return LogError::TooLarge { topic };
+        if matches!(code, Code::State | Code::PurgeQueue | Code::PurgeInflight) {
+            // The transaction has failed, and every call that needs another state says why.
+            // SAFETY: the handle lives, and the error is ours.
+            let begun =
+                unsafe { take(sys::rd_kafka_begin_transaction(self.handle()), self.call()) };
+            if let Err(cause) = begun {
+                return self.client.explain(cause);
+            }
         }
-        self.client.explain(classify(code, &format!("writing `{topic}`"), ""))
+        self.client.explain(Call(Action::Write, &self.topics[to.0].0).failed(code, ""))
     }
 
     fn begin(&mut self) -> Result<(), LogError> {
@@ -130,36 +141,11 @@ impl Producer {
         record: Record<'_>,
     ) -> Result<(), LogError> {
         self.begin()?;
-        let field = |vtype, u| sys::rd_kafka_vu_t { vtype, u };
-        let bytes = |bytes: Option<&[u8]>| Field {
-            mem: sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 {
-                ptr: bytes.map_or(ptr::null_mut(), |bytes| bytes.as_ptr().cast_mut().cast()),
-                size: bytes.map_or(0, <[u8]>::len),
-            },
-        };
         for _ in 0..2 {
-            let headers = native_headers(record.headers);
-            let fields = [
-                field(RD_KAFKA_VTYPE_RKT, Field { rkt: self.topics[to.0].1.get() }),
-                field(RD_KAFKA_VTYPE_PARTITION, Field { i32_: partition.0 as i32 }),
-                field(RD_KAFKA_VTYPE_MSGFLAGS, Field { i: sys::RD_KAFKA_MSG_F_COPY }),
-                field(RD_KAFKA_VTYPE_KEY, bytes(record.key)),
-                field(RD_KAFKA_VTYPE_VALUE, bytes(record.value)),
-                field(RD_KAFKA_VTYPE_TIMESTAMP, Field { i64_: wire_timestamp(record.timestamp) }),
-                field(RD_KAFKA_VTYPE_OPAQUE, Field { ptr: ptr::without_provenance_mut(to.0) }),
-                field(
-                    RD_KAFKA_VTYPE_HEADERS,
-                    Field { headers: headers.as_ref().map_or(ptr::null_mut(), Owned::get) },
-                ),
-            ];
-            // SAFETY: the key and value are copied, and the headers are taken only on success.
-            let code = unsafe {
-                let error = sys::rd_kafka_produceva(self.handle(), fields.as_ptr(), fields.len());
-                let Some(error) = Owned::new(error, sys::rd_kafka_error_destroy) else {
-                    std::mem::forget(headers);
-                    return Ok(());
-                };
-                Code::from(sys::rd_kafka_error_code(error.get()))
+            let topic = &self.topics[to.0].1;
+            let opaque = std::ptr::without_provenance_mut(to.0);
+            let Err(code) = message::queue(&self.client, topic, partition, record, opaque) else {
+                return Ok(());
             };
             if code != Code::QueueFull {
                 return Err(self.known_failure().unwrap_or_else(|| self.send_failure(to, code)));
@@ -173,29 +159,6 @@ impl Producer {
         }
         // It did not fit an empty buffer.
         Err(self.send_failure(to, Code::MessageSizeTooLarge))
-    }
-}
-
-fn native_headers(headers: &[Header]) -> Option<Owned<sys::rd_kafka_headers_t>> {
-    if headers.is_empty() {
-        return None;
-    }
-    // SAFETY: the list is ours, and it copies each name and value, whose lengths are given.
-    unsafe {
-        let all =
-            Owned::new(sys::rd_kafka_headers_new(headers.len()), sys::rd_kafka_headers_destroy)?;
-        for Header { key, value } in headers {
-            let (bytes, size) =
-                value.as_ref().map_or((ptr::null(), 0), |it| (it.as_ptr(), it.len()));
-            sys::rd_kafka_header_add(
-                all.get(),
-                key.as_ptr().cast(),
-                key.len() as isize,
-                bytes.cast(),
-                size as isize,
-            );
-        }
-        Some(all)
     }
 }
 

@@ -1,46 +1,33 @@
 //! Schema Registry over its HTTP API.
 
 use std::collections::HashMap;
-use std::error::Error;
-use std::io::Read;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Certificate, Identity, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weir_formats::{Registered, Registry, RegistryError, SchemaText};
-use weir_types::limits;
 
-use crate::Tls;
 use crate::connection::read;
+use crate::http::{Failure, Server};
+use crate::{Login, Tls};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
-const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Credentials are paths of files, which are read for each request, so they can rotate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RegistrySettings {
     pub url: String,
-    pub basic_auth: Option<BasicAuth>,
+    pub basic_auth: Option<Login>,
     pub bearer_token_file: Option<PathBuf>,
     pub tls: Option<Tls>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct BasicAuth {
-    pub username_file: PathBuf,
-    pub password_file: PathBuf,
-}
-
-/// Requests are rare, so it keeps no connection and no thread between them.
 pub struct RegistryClient {
-    url: Url,
+    server: Server,
     settings: RegistrySettings,
     /// An id never changes its schema.
     schemas: Mutex<HashMap<u32, SchemaText>>,
@@ -53,22 +40,11 @@ struct Refusal {
     message: String,
 }
 
-type Failure = Box<dyn Error + Send + Sync>;
-
 impl RegistryClient {
     pub fn new(settings: &RegistrySettings) -> Result<Self, RegistryError> {
-        let is_usable =
-            |url: &Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
-        let url = Url::parse(&settings.url).ok().filter(is_usable).ok_or_else(|| {
-            RegistryError::Unavailable(
-                "its URL must be http or https, with no credentials in it".into(),
-            )
-        })?;
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange")]
-        let provider = rustls::crypto::ring::default_provider();
-        // It fails only if the process has a provider already.
-        _ = provider.install_default();
-        Ok(Self { url, settings: settings.clone(), schemas: Mutex::default() })
+        let server = Server::new(&settings.url, settings.tls.as_ref());
+        let server = server.map_err(RegistryError::Unavailable)?;
+        Ok(Self { server, settings: settings.clone(), schemas: Mutex::default() })
     }
 
     /// Only the registry's own word makes an error final. Anything else may pass.
@@ -78,19 +54,12 @@ impl RegistryClient {
         schema: Option<&SchemaText>,
         what: &str,
     ) -> Result<T, RegistryError> {
-        // The blocking client must not run on a thread of an asynchronous runtime.
-        let sent = std::thread::scope(|scope| scope.spawn(|| self.send(path, schema)).join());
-        let (status, body) = sent.expect("a request does not panic").map_err(|failure| {
-            let causes =
-                std::iter::successors(Some(&*failure as &dyn Error), |&error| error.source());
-            RegistryError::Unavailable(
-                causes.map(ToString::to_string).collect::<Vec<_>>().join(": "),
-            )
-        })?;
+        let answer = self.server.ask(|client| self.request(client, path, schema));
+        let (status, body) = answer.map_err(RegistryError::Unavailable)?;
         let unavailable = || {
             RegistryError::Unavailable(format!(
                 "{} answered {status}, not with the {what}",
-                self.url
+                self.server.url
             ))
         };
         match (status.as_u16(), serde_json::from_slice(&body)) {
@@ -108,50 +77,24 @@ impl RegistryClient {
         }
     }
 
-    fn send(
+    fn request(
         &self,
+        client: &Client,
         path: &[&str],
         schema: Option<&SchemaText>,
-    ) -> Result<(StatusCode, Vec<u8>), Failure> {
-        let mut url = self.url.clone();
+    ) -> Result<RequestBuilder, Failure> {
+        let mut url = self.server.url.clone();
         url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(path);
-        let client = self.client()?;
         let mut request = match schema {
             Some(schema) => client.post(url).header(CONTENT_TYPE, MEDIA_TYPE).json(schema),
             None => client.get(url),
         };
-        if let Some(BasicAuth { username_file, password_file }) = &self.settings.basic_auth {
-            request = request.basic_auth(read(username_file)?, Some(read(password_file)?));
+        if let Some(Login { username, password_file }) = &self.settings.basic_auth {
+            request = request.basic_auth(username.read()?, Some(read(password_file)?));
         } else if let Some(token_file) = &self.settings.bearer_token_file {
             request = request.bearer_auth(read(token_file)?);
         }
-        let response = request.header(ACCEPT, MEDIA_TYPE).timeout(TIMEOUT).send()?;
-        let (status, mut body) = (response.status(), Vec::new());
-        if response.take(limits::RECORD_BYTES as u64).read_to_end(&mut body)?
-            == limits::RECORD_BYTES
-        {
-            return Err(
-                format!("its answer is past the limit of {} bytes", limits::RECORD_BYTES).into()
-            );
-        }
-        Ok((status, body))
-    }
-
-    fn client(&self) -> Result<Client, Failure> {
-        // A redirect could take the credentials elsewhere.
-        let mut builder = Client::builder().redirect(redirect::Policy::none());
-        let Tls { ca, certificate, key } = self.settings.tls.clone().unwrap_or_default();
-        if let Some(ca) = ca {
-            builder = builder.tls_certs_only(Certificate::from_pem_bundle(read(&ca)?.as_bytes())?);
-        } else if self.url.scheme() == "http" {
-            // Spares loading the system's authorities.
-            builder = builder.tls_certs_only([]);
-        }
-        if let (Some(certificate), Some(key)) = (certificate, key) {
-            let pem = format!("{}\n{}", read(&certificate)?, read(&key)?);
-            builder = builder.identity(Identity::from_pem(pem.as_bytes())?);
-        }
-        Ok(builder.build()?)
+        Ok(request.header(ACCEPT, MEDIA_TYPE))
     }
 }
 

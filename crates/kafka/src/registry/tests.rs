@@ -1,6 +1,6 @@
 //! The client against a server on loopback that gives set answers.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::Command;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use rustls::{RootCertStore, ServerConfig, ServerConnection, StreamOwned};
 use weir_formats::SchemaKind;
 
 use super::*;
+use crate::Name;
 
 const SCHEMA: (u16, &str) = (200, r#"{"schema": "\"int\""}"#);
 
@@ -102,8 +103,10 @@ fn credentials_are_read_for_each_request_and_a_schema_is_fetched_once() {
     assert_eq!(client.by_id(1), Ok(SchemaText::new(SchemaKind::Avro, r#""int""#)));
     file("token", "second");
     client.by_id(1).and(client.by_id(2)).unwrap();
-    let basic_auth =
-        Some(BasicAuth { username_file: file("user", "u"), password_file: file("password", "p") });
+    let basic_auth = Some(Login {
+        username: Name::File(file("user", "u")),
+        password_file: file("password", "p"),
+    });
     RegistryClient::new(&RegistrySettings { basic_auth, ..settings }).unwrap().by_id(1).unwrap();
     let requests = server.join().unwrap().concat();
     let sent: Vec<_> =

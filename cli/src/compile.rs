@@ -140,10 +140,15 @@ impl Catalog {
                 Ok(subject) => {
                     let unit = Unit { query: resource.query.clone(), subject };
                     problems.extend(claims.take(&unit).err().map(|it| resource.place.problem(it)));
+                    let seeded = self.request(&unit).filter(|request| request.seed_from_sink);
+                    let refusal = seeded.and_then(|request| request.check_seed().err());
+                    problems
+                        .extend(refusal.map(|it| resource.place_of("seedFromSink").problem(it)));
                     units.push(unit);
                 }
                 Err(weir_operator::Problem { sql: Some(error), .. }) => {
-                    let place = yaml::locate(&resource.sql, &resource.query.spec.sql, error.span());
+                    let (spelt, sql) = (resource.place_of("sql"), &resource.query.spec.sql);
+                    let place = yaml::locate(spelt, sql, error.span());
                     let is_missing = matches!(error.kind(), ErrorKind::MissingSource(_));
                     let list = if is_missing { &mut missing } else { &mut *problems };
                     list.push(place.problem(error.message()));

@@ -1,6 +1,7 @@
 //! The log, on standard error.
 
-use std::io::{self, IsTerminal};
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
 
 use tracing_subscriber::EnvFilter;
 
@@ -25,6 +26,12 @@ pub struct Logging {
     /// What is logged, such as `debug` or `warn,weir_kafka=debug` [default: info in pods, else warn]
     #[arg(long, global = true, env = "WEIR_LOG", value_name = "FILTER")]
     log: Option<String>,
+}
+
+/// Writes a line for whoever runs the command, whatever the log's filter.
+pub fn tell(line: impl Display) {
+    // With standard error closed there is nobody left to tell.
+    writeln!(io::stderr(), "{line}").ok();
 }
 
 impl Logging {

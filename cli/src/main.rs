@@ -3,23 +3,26 @@
 mod cluster;
 mod commands;
 mod compile;
+mod kafka;
 mod logging;
 mod problem;
 mod project;
 mod schema;
+mod server;
 mod table;
 mod text;
 mod unit;
 mod yaml;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{Verdict, check, diff, explain, graph, resume, run, sql, status, test};
-use crate::logging::Logging;
+use crate::logging::{Logging, tell};
 use crate::problem::Problems;
 
 #[global_allocator]
@@ -65,23 +68,33 @@ enum Command {
     Sidecar(weir_sidecar::Options),
 }
 
+impl Arguments {
+    /// kubectl runs a plugin under the plugin's file name, which its help should not show.
+    fn read() -> Self {
+        let program = std::env::args_os().next().unwrap_or_default();
+        let is_plugin = Path::new(&program).ends_with("kubectl-weir");
+        let command = Self::command().bin_name(if is_plugin { "kubectl weir" } else { "weir" });
+        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+}
+
 /// Exits with 1 if the user's files or queries are at fault, and 2 if the command could not run.
 fn main() -> ExitCode {
-    let Arguments { command, logging } = Arguments::parse();
+    let Arguments { command, logging } = Arguments::read();
     let in_pod = matches!(command, Command::Operator(_) | Command::Worker(_) | Command::Sidecar(_));
     let started = logging.start(if in_pod { "info" } else { "warn" });
     let is_logged = in_pod && started.is_ok();
     let error = match started.and_then(|()| dispatch(command)) {
         Ok(Verdict::Passed) => return ExitCode::SUCCESS,
         Ok(Verdict::Failed) => return ExitCode::FAILURE,
+        // What a shell reports for a process that SIGINT has ended.
+        Ok(Verdict::Interrupted) => return ExitCode::from(130),
         Err(error) => error,
     };
-    // With standard error closed there is nobody left to tell.
-    let tell = |message: String| writeln!(io::stderr(), "{message}").ok();
     if is_logged {
         tracing::error!("{error:#}");
     } else if error.is::<Problems>() {
-        tell(error.to_string());
+        tell(error);
         return ExitCode::FAILURE;
     } else if error
         .downcast_ref::<io::Error>()
@@ -90,7 +103,7 @@ fn main() -> ExitCode {
         // What a shell reports for a process that SIGPIPE has ended.
         return ExitCode::from(141);
     } else {
-        tell(format!("error: {error:#}"));
+        tell(format_args!("error: {error:#}"));
     }
     ExitCode::from(2)
 }

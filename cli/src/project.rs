@@ -5,6 +5,9 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, ensure};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::Resource as _;
+use schemars::generate::SchemaSettings;
 use serde_json::Value;
 use weir_api::{API_VERSION, KafkaConnection, Query};
 
@@ -21,13 +24,20 @@ static SCHEMAS: LazyLock<BTreeMap<String, Value>> = LazyLock::new(|| {
     let schema = |crd: Value| {
         let kind = crd["spec"]["names"]["kind"].as_str().expect("a CRD has a kind").to_owned();
         let mut schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
-        for field in ["apiVersion", "kind", "metadata", "status"] {
+        for field in ["apiVersion", "kind", "status"] {
             schema["properties"][field] = Value::Null;
         }
+        schema["properties"]["metadata"] = metadata_schema();
         (kind, schema)
     };
     weir_api::crds().into_iter().map(schema).collect()
 });
+
+/// A CRD leaves it to the API server, which refuses a misspelt field here too.
+fn metadata_schema() -> Value {
+    let settings = SchemaSettings::openapi3().with(|it| it.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<ObjectMeta>().to_value()
+}
 
 #[derive(Default)]
 pub struct Project {
@@ -42,8 +52,15 @@ pub struct Resource {
     pub query: Query,
     /// Where its name is spelt.
     pub place: Place,
-    /// Where its SQL is spelt.
-    pub sql: Place,
+    /// Where the value of each field of its spec is spelt.
+    fields: BTreeMap<String, Place>,
+}
+
+impl Resource {
+    /// Where a field of its spec is, or else its name.
+    pub fn place_of(&self, field: &str) -> &Place {
+        self.fields.get(field).unwrap_or(&self.place)
+    }
 }
 
 impl Project {
@@ -104,7 +121,8 @@ impl Project {
         }
         let Some(schema) = SCHEMAS.get(kind) else {
             let kinds: Vec<_> = SCHEMAS.keys().map(String::as_str).collect();
-            let message = format!("`kind` cannot be `{kind}`; {}", hint(kind, &kinds));
+            let wrong = if kind.is_empty() { "is missing" } else { &format!("cannot be `{kind}`") };
+            let message = format!("`kind` {wrong}; {}", hint(kind, &kinds));
             return Err(fault(document.get("kind"), message));
         };
         let mut validator = Validator { file, problems: Vec::new() };
@@ -115,12 +133,14 @@ impl Project {
             return Err(validator.problems);
         }
 
-        let Some(sql) = document.get("spec").and_then(|spec| spec.get("sql")) else {
+        if kind == KafkaConnection::kind(&()) {
             self.connections.push(document.deserialize(file).map_err(|it| vec![it])?);
             return Ok(());
-        };
+        }
         let query: Query = document.deserialize(file).map_err(|it| vec![it])?;
-        self.resources.push(Resource { query, place: place(name), sql: place(Some(sql)) });
+        let fields = document.get("spec").map_or(&[][..], Node::fields).iter();
+        let fields = fields.map(|(key, value)| (key.name.clone(), place(Some(value)))).collect();
+        self.resources.push(Resource { query, place: place(name), fields });
         Ok(())
     }
 }

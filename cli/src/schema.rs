@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
+use weir_api::Span;
 
 use crate::problem::{Place, Problem};
 use crate::text::Text;
@@ -22,8 +23,11 @@ impl Validator<'_> {
             // The API server drops a null, so that its default applies.
             _ if node.is_null() => None,
             (_, Some(wanted)) if wanted != actual && (wanted, actual) != ("number", "integer") => {
-                let hint = if wanted == "string" { "; put it in quotes" } else { "" };
-                let hint = if matches!(node.shape, Shape::Scalar(_)) { hint } else { "" };
+                let hint = match (&node.shape, wanted, alternatives(schema)) {
+                    (Shape::Scalar(_), "string", _) => "; put it in quotes".to_owned(),
+                    (.., Some(fields)) => format!("; give one of {}", fields.join(", ")),
+                    _ => String::new(),
+                };
                 Some(format!("must be {}, not {}{hint}", describe(wanted), describe(actual)))
             }
             (Shape::Scalar(value), _) => check_scalar(value, schema),
@@ -76,10 +80,20 @@ impl Validator<'_> {
             }
         }
         let has = |name: &str| fields.iter().any(|(key, it)| key.name == name && !it.is_null());
+        let has = |name: &str| has(name) || meant.contains(&name);
+        if let Some(choices) = alternatives(schema)
+            && choices.iter().filter(|name| has(name)).count() != 1
+        {
+            return Some(format!("needs exactly one of {}", choices.join(", ")));
+        }
         let mut required = strings(&schema["required"]).into_iter();
-        let missing = required.find(|name| !has(name) && !meant.contains(name));
-        missing.map(|name| format!("needs `{name}`"))
+        required.find(|name| !has(name)).map(|name| format!("needs `{name}`"))
     }
+}
+
+/// The fields of which a map must have one.
+fn alternatives(schema: &Value) -> Option<Vec<&str>> {
+    Some(schema["oneOf"].as_array()?.iter().flat_map(|it| strings(&it["required"])).collect())
 }
 
 fn check_scalar(value: &Value, schema: &Value) -> Option<String> {
@@ -90,9 +104,15 @@ fn check_scalar(value: &Value, schema: &Value) -> Option<String> {
     if !choices.is_empty() && !choices.contains(&text) {
         return Some(format!("cannot be `{text}`; {}", hint(text, &choices)));
     }
+    if schema["format"] == "date-time" && text.parse::<jiff::Timestamp>().is_err() {
+        return Some("must be a time with its offset, like 2026-01-31T00:00:00Z".to_owned());
+    }
     let pattern = schema["pattern"].as_str().and_then(|pattern| Regex::new(pattern).ok());
     if let Some(pattern) = pattern.filter(|pattern| !pattern.is_match(text)) {
-        return Some(format!("must match {pattern}"));
+        return Some(match pattern.as_str() {
+            Span::PATTERN => "must be a length of time, like 100ms, 30s, 5m, 1h or 7d".to_owned(),
+            other => format!("must match {other}"),
+        });
     }
     check_range(text.chars().count() as f64, schema, ["minLength", "maxLength"], " characters")
 }
@@ -109,6 +129,7 @@ fn check_range(value: f64, schema: &Value, bounds: [&str; 2], unit: &str) -> Opt
 pub fn hint(word: &str, choices: &[&str]) -> String {
     match nearest(word, choices) {
         Some(choice) => format!("did you mean `{choice}`?"),
+        None if choices.is_empty() => "there is none".to_owned(),
         None => format!("choose from {}", choices.join(", ")),
     }
 }

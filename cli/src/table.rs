@@ -1,6 +1,6 @@
 //! Lays text out in columns.
 
-use dialoguer::console::{Alignment, measure_text_width, pad_str, truncate_str};
+use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
 
 const GAP: &str = "  ";
 /// A column is never cut to less than this, even if lines then wrap.
@@ -12,12 +12,30 @@ pub struct Table {
     widths: Vec<usize>,
 }
 
+/// None if standard output is not a terminal.
+pub fn terminal_width() -> Option<usize> {
+    Term::stdout().size_checked().map(|(_, columns)| columns.into())
+}
+
+/// Text from a record or a server must not be able to move the cursor.
+pub fn visible(text: &str) -> String {
+    text.chars().fold(String::new(), |mut shown, c| {
+        if c.is_control() {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
+        shown
+    })
+}
+
 impl Table {
     /// With a terminal's `columns`, the widest cells are cut until a line fits.
-    pub fn lay_out(&mut self, lines: &[Vec<String>], columns: Option<usize>) -> String {
-        for line in lines {
+    pub fn lay_out(&mut self, mut lines: Vec<Vec<String>>, columns: Option<usize>) -> String {
+        for line in &mut lines {
             self.widths.resize(line.len().max(self.widths.len()), 0);
             for (width, cell) in self.widths.iter_mut().zip(line) {
+                *cell = visible(cell);
                 *width = measure_text_width(cell).max(*width);
             }
         }
@@ -52,7 +70,13 @@ mod tests {
         let lines = [["ID", "NOTE"], ["港口", "a rather long note"]]
             .map(|it| it.map(String::from).to_vec());
         let mut table = Table::default();
-        assert_eq!(table.lay_out(&lines, Some(15)), "ID    NOTE\n港口  a rather…\n");
-        assert_eq!(table.lay_out(&lines, None), "ID    NOTE\n港口  a rather long note\n");
+        assert_eq!(table.lay_out(lines.to_vec(), Some(15)), "ID    NOTE\n港口  a rather…\n");
+        assert_eq!(table.lay_out(lines.to_vec(), None), "ID    NOTE\n港口  a rather long note\n");
+    }
+
+    #[test]
+    fn control_characters_are_shown_not_obeyed() {
+        let lines = vec![vec!["a\x1b[2J\n".to_owned()]];
+        assert_eq!(Table::default().lay_out(lines, None), "a\\u{1b}[2J\\n\n");
     }
 }

@@ -46,8 +46,22 @@ pub fn documents(file: &Arc<Text>) -> Result<Vec<Node>, Problem> {
         // A syntax error has its offset in characters only.
         let characters = error.location().map_or(0, |it| it.span().offset() as usize);
         let at = file.content.chars().take(characters).map(char::len_utf8).sum();
-        Place::new(file, at..at).problem(format_args!("invalid YAML: {message}"))
+        match no_break_space(&file.content, at) {
+            Some(span) => Place::new(file, span).problem(format_args!(
+                "invalid YAML ({message}); this is a no-break space, so type a plain one"
+            )),
+            None => Place::new(file, at..at).problem(format_args!("invalid YAML: {message}")),
+        }
     })
+}
+
+/// The first on the line of byte `at` or the line before. Text copied from a web page has them, and
+/// they look like the spaces that YAML needs.
+fn no_break_space(text: &str, at: usize) -> Option<Range<usize>> {
+    let start = text[..at].rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at);
+    let end = text[at..].find('\n').map_or(text.len(), |length| at + length);
+    let (found, space) = text[start..end].match_indices('\u{a0}').next()?;
+    Some(start + found..start + found + space.len())
 }
 
 fn span(location: &Location) -> Range<usize> {
@@ -57,8 +71,11 @@ fn span(location: &Location) -> Range<usize> {
 
 impl Node {
     pub fn get(&self, name: &str) -> Option<&Node> {
-        let Shape::Map(fields) = &self.shape else { return None };
-        fields.iter().find(|(key, _)| key.name == name).map(|(_, value)| value)
+        self.fields().iter().find(|(key, _)| key.name == name).map(|(_, value)| value)
+    }
+
+    pub fn fields(&self) -> &[(Key, Node)] {
+        if let Shape::Map(fields) = &self.shape { fields } else { &[] }
     }
 
     pub fn as_str(&self) -> Option<&str> {

@@ -16,17 +16,23 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use weir_formats::{MemoryRegistry, Registry};
-use weir_kafka::{RegistryClient, RegistrySettings};
+use weir_kafka::RegistryClient;
 use weir_sql::Environment;
 
 use crate::compile::Catalog;
+use crate::kafka;
 use crate::project::Project;
 
-/// How a command that ran to its end came out.
+/// The column that marks a row as the deletion of its key.
+const DELETED: &str = "_DELETED";
+
+/// How a command that met no error came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
     Failed,
+    /// Ctrl-C ended it early.
+    Interrupted,
 }
 
 impl Verdict {
@@ -87,14 +93,10 @@ pub struct Schemas {
 
 impl Schemas {
     fn world(&self) -> Result<Offline> {
-        Ok(Offline(match self.settings() {
-            Some(settings) => Arc::new(RegistryClient::new(&settings)?),
+        Ok(Offline(match &self.schema_registry {
+            Some(url) => Arc::new(RegistryClient::new(&kafka::registry_at(url))?),
             None => Arc::new(MemoryRegistry::default()),
         }))
-    }
-
-    fn settings(&self) -> Option<RegistrySettings> {
-        self.schema_registry.clone().map(|url| RegistrySettings { url, ..Default::default() })
     }
 }
 

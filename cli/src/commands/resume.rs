@@ -39,7 +39,8 @@ pub fn run(options: &Options) -> Result<Verdict> {
             None => {}
         }
         let patch = json!({"metadata": {"annotations": {RESUME_ANNOTATION: incident}}});
-        cluster.api(query.kind).patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        let (api, patch) = (cluster.api_of(query.kind), Patch::Merge(patch));
+        cluster::ask(api.patch(name, &PatchParams::default(), &patch)).await?;
         writeln!(io::stdout(), "{}/{name}: accepted {incident}", query.kind)?;
         Ok(Verdict::Passed)
     })

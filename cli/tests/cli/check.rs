@@ -57,17 +57,39 @@ fn a_mistake_in_a_resource_is_named_with_its_fix() {
         ("spec:", "spec:\n  replicas: two", "a.yaml:5:13: `spec.replicas` must be a whole number"),
         ("spec:", "spec:\n  replicas: 0", "`spec.replicas` needs at least 1"),
         ("spec:", "spec:\n  coPartitioning: trust", "did you mean `Trust`?"),
-        ("spec:", "spec:\n  commitInterval: soon", "a.yaml:5:19: `spec.commitInterval`"),
+        ("spec:", "spec:\n  commitInterval: soon", "5:19: `spec.commitInterval` must be a length"),
+        ("spec:", "spec:\n  startFrom: Latest", "give one of position, time, consumerGroup"),
+        ("spec:", "spec:\n  emitFrom: {}", "a.yaml:5:13: `spec.emitFrom` needs exactly one of"),
+        (
+            "spec:",
+            "spec:\n  startFrom: {time: 2026-01-31}",
+            "5:21: `spec.startFrom.time` must be a",
+        ),
+        ("name: takings", "name: takings, namspace: a", "did you mean `namespace`?"),
+        ("name: takings", "name: takings, labels: {tier: 1}", "put it in quotes"),
         ("  sql:", "  SQL:", "did you mean `sql`?"),
         ("MaterializedTable", "MaterialisedTable", "a.yaml:2:7: `kind` cannot be"),
         ("MaterializedTable", "StreamQuery", "write `kind: MaterializedTable`"),
         ("weir.dev/v1alpha1", "v1", "`apiVersion` must be weir.dev/v1alpha1"),
         ("name: takings", "name: Takings", "`metadata.name` must be lower-case"),
         ("name: takings", "name: takings, namespace: other", "TAPS"),
+        ("kind: ", "kind:\u{a0}", "a.yaml:2:6: invalid YAML ("),
+        ("kind: MaterializedTable", "", "`kind` is missing"),
         ("spec:", "\tspec:", "a.yaml:4:"),
     ] {
         check(&project(TAKINGS).replacen(from, to, 1)).expect(1, message);
     }
+}
+
+#[test]
+fn a_query_that_cannot_be_seeded_is_refused_by_the_cause() {
+    let seeded = |function, start| {
+        let fields = format!("spec:\n  seedFromSink: true\n  startFrom: {{position: {start}}}");
+        check(&project(&TAKINGS.replace("SUM", function)).replacen("spec:", &fields, 1))
+    };
+    seeded("SUM", "Latest").expect(0, "no problems");
+    seeded("AVG", "Latest").expect(1, "a.yaml:5:17: `seedFromSink` cannot").expect(1, "AVG");
+    seeded("SUM", "Earliest").expect(1, "counted twice");
 }
 
 #[test]

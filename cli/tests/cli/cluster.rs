@@ -1,15 +1,16 @@
-//! `weir status`, `resume` and `graph`, against a stand-in for the API server.
+//! `weir status`, `resume` and `graph`, against a stand-in for the API server. What they and
+//! `weir sql` ask of pods is tested in a real cluster.
 
+use std::os::unix::process::CommandExt;
 use std::sync::mpsc::{self, Receiver};
 
 use axum::routing::{get, patch};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use weir_runtime::{Activity, InputStatus, Status};
-use weir_types::Partition;
 
-use crate::program::Folder;
+use crate::program::{Folder, command, repository};
 
+const CORE: &str = "/api/v1/namespaces/rail";
 const GROUP: &str = "/apis/weir.dev/v1alpha1/namespaces/rail";
 
 fn resource(name: &str, sources: &[&str], incident: Option<&str>) -> Value {
@@ -20,7 +21,7 @@ fn resource(name: &str, sources: &[&str], incident: Option<&str>) -> Value {
         })
     };
     json!({
-        "metadata": {"name": name, "generation": 2},
+        "metadata": {"name": name, "namespace": "rail", "generation": 2},
         "spec": {"sql": ";"},
         "status": {
             "observedGeneration": 2, "subject": name.to_uppercase(), "sources": sources, "lag": 12,
@@ -34,10 +35,15 @@ fn resource(name: &str, sources: &[&str], incident: Option<&str>) -> Value {
 fn cluster() -> (Folder, Receiver<Value>, tokio::runtime::Runtime) {
     let reply = |value: Value| get(async move || Json(value));
     let list = |items: Value| reply(json!({"metadata": {}, "items": items}));
-    let worker = Status {
-        activity: Activity::Restoring { done: 3, remaining: 7 },
-        inputs: vec![InputStatus { topic: "taps".into(), partition: Partition(1), lag: 12 }],
-        ..Status::default()
+    let connection = json!({
+        "apiVersion": weir_api::API_VERSION, "kind": "KafkaConnection",
+        "metadata": {"name": "default", "generation": 2},
+        "spec": {"bootstrapServers": ["kafka:9092"], "gateway": {"replicas": 0}},
+        "status": {"observedGeneration": 1, "retained": ["weir.rail.GONE.epoch"]}
+    });
+    let claim = |owner: &str| {
+        let labels = json!({"app.kubernetes.io/instance": owner});
+        json!({"metadata": {"name": format!("state-{owner}-0"), "namespace": "rail", "labels": labels}})
     };
     let (sender, patches) = mpsc::channel();
     let record = async move |body: String| {
@@ -49,11 +55,12 @@ fn cluster() -> (Folder, Receiver<Value>, tokio::runtime::Runtime) {
         .route(&format!("{GROUP}/streamqueries"), list(json!([resource("taps", &[], None)])))
         .route(&format!("{GROUP}/materializedtables"), list(json!([stalled])))
         .route(&format!("{GROUP}/materializedtables/takings"), patch(record))
+        .route(&format!("{GROUP}/kafkaconnections"), list(json!([connection])))
+        .route(&format!("{CORE}/pods"), list(json!([{"metadata": {"name": "w-0"}}])))
         .route(
-            "/api/v1/namespaces/rail/pods",
-            list(json!([{"metadata": {"name": "w-0"}}, {"metadata": {"name": "w-1"}}])),
-        )
-        .route("/api/v1/namespaces/rail/pods/w-0:9090/proxy/status", reply(json!(worker)));
+            &format!("{CORE}/persistentvolumeclaims"),
+            list(["takings-table", "gone-table"].map(claim).into()),
+        );
 
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -67,24 +74,27 @@ fn cluster() -> (Folder, Receiver<Value>, tokio::runtime::Runtime) {
 }
 
 #[test]
-fn status_says_why_a_query_is_stalled_and_how_each_worker_is() {
+fn status_says_why_a_resource_is_not_ready() {
     let (folder, _, _server) = cluster();
     folder
         .weir("status")
         .expect(1, "Stalled: InputExpired")
-        .expect(1, "takings: offsets 5 to 9 expired");
+        .expect(1, "takings: offsets 5 to 9 expired")
+        .expect(1, "default: the operator has not yet seen");
     folder.weir("status taps").expect(0, "StreamQuery  Ready");
-    folder
-        .weir("status materializedtable/takings")
-        .expect(1, "restoring: 3 of 10 offsets")
-        .expect(1, "no answer")
-        .expect(1, "taps   1          12   w-0");
-    assert_eq!(
-        folder.weir("status takings -o json").json()[0]["workers"][0]["status"]["inputs"][0]["lag"],
-        12
-    );
+    folder.weir("status mt/takings").expect(1, "its pod is Pending");
+    folder.weir("status taps -n other").expect(2, "Weir is not installed");
+    folder.weir("sql -e ;").expect(2, "set `gateway.replicas`");
     folder.weir("status taking").expect(2, "did you mean `takings`?");
     folder.weir("graph").expect(0, "TAPS (stream)\n└── TAKINGS (table)\n");
+}
+
+#[test]
+fn status_lists_the_topics_and_volumes_that_no_resource_owns() {
+    let (folder, _, _server) = cluster();
+    let lines = folder.weir("status -o json").json();
+    let names: Vec<_> = lines.iter().map(|line| &line["name"]).collect();
+    assert_eq!(names, ["default", "takings", "taps", "weir.rail.GONE.epoch", "state-gone-table-0"]);
 }
 
 #[test]
@@ -101,4 +111,12 @@ fn resume_accepts_only_the_incident_that_it_is_given() {
 #[test]
 fn without_a_kubeconfig_the_message_says_so() {
     Folder::with(&[]).weir("status").expect(2, "needs a cluster");
+    Folder::with(&[]).weir("sql").expect(2, "give --url");
+}
+
+#[test]
+fn as_a_plugin_its_help_names_kubectl() {
+    let mut plugin = command(&repository());
+    let help = plugin.arg0("/bin/kubectl-weir").args(["status", "--help"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&help.stdout).contains("Usage: kubectl weir status"));
 }

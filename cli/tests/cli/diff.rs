@@ -14,11 +14,58 @@ fn spacing_and_comments_change_nothing() {
 }
 
 #[test]
-fn an_edit_that_would_stall_fails() {
-    for (from, to) in [("gate", "card"), ("SUM", "MAX"), ("takings", "income")] {
-        diff(&project(TAKINGS), &project(&TAKINGS.replace(from, to)))
-            .expect(1, "stalled  MaterializedTable/takings: the query cannot go on");
+fn an_edit_that_state_cannot_follow_fails_unless_it_asks_for_a_rebuild() {
+    let rebuilt = |sql: &str| project(sql).replacen("spec:", "spec:\n  stateVersion: 2", 1);
+    for (from, to) in [("gate", "card"), ("SUM", "MAX")] {
+        let edited = TAKINGS.replace(from, to);
+        diff(&project(TAKINGS), &project(&edited))
+            .expect(1, "stalled   MaterializedTable/takings: ")
+            .expect(1, "stateVersion");
+        diff(&project(TAKINGS), &rebuilt(&edited))
+            .expect(0, "rewritten MaterializedTable/takings: new state is built");
     }
+    diff(&project(TAKINGS), &rebuilt(TAKINGS)).expect(0, "stateVersion goes from 1 to 2");
+    diff(&project(TAKINGS), &rebuilt(&TAKINGS.replace("takings", "income"))).expect(1, "stalled");
+}
+
+#[test]
+fn an_edit_after_a_table_says_that_rows_are_rewritten() {
+    let having = TAKINGS.replace(';', " HAVING SUM(fare) > 5;");
+    diff(&project(TAKINGS), &project(&having))
+        .expect(0, "rewritten MaterializedTable/takings: the rows that differ");
+    let busy = |least| {
+        let sql = format!("CREATE TABLE busy AS SELECT * FROM takings WHERE total > {least};");
+        format!("{}---\n{}", project(TAKINGS), resource("MaterializedTable", "busy", &sql))
+    };
+    diff(&busy(1), &busy(2)).expect(0, "rewritten MaterializedTable/busy: ");
+}
+
+#[test]
+fn a_deletion_says_whether_data_goes_with_it() {
+    let taps = resource("StreamQuery", "taps", TAPS);
+    diff(&project(TAKINGS), &taps).expect(0, "its topics and volumes stay");
+    let doomed = project(TAKINGS).replacen("spec:", "spec:\n  deletionPolicy: Delete", 1);
+    diff(&doomed, &taps).expect(0, "are DELETED");
+}
+
+#[test]
+fn a_connection_may_change_but_for_its_prefix() {
+    let connection = |more: &str| {
+        format!(
+            "{{apiVersion: weir.dev/v1alpha1, kind: KafkaConnection, metadata: {{name: default}},
+              spec: {{bootstrapServers: ['kafka:9092'], {more}}}}}"
+        )
+    };
+    diff(&connection(""), &connection("tls: {}")).expect(0, "KafkaConnection/default: tls changes");
+    diff(&connection(""), &connection("topicPrefix: a")).expect(1, "cannot change");
+}
+
+#[test]
+fn files_without_a_namespace_compare_with_those_of_a_cluster() {
+    let live = project(TAKINGS).replace("metadata: {", "metadata: {namespace: rail, ");
+    let folder = Folder::with(&[("live.yaml", &live), ("git.yaml", &project(TAKINGS))]);
+    folder.weir("diff -n rail live.yaml git.yaml").expect(0, "2 unchanged");
+    folder.weir("diff live.yaml git.yaml").expect(0, "deleted   StreamQuery/taps in rail: ");
 }
 
 #[test]
@@ -29,7 +76,7 @@ fn an_edit_that_can_go_on_says_what_changes() {
     };
     let edited = filter(5).replace("name: dear", "name: costly") + "  replicas: 3\n";
     diff(&filter(3), &edited)
-        .expect(0, "updated  StreamQuery/costly: the new plan goes on from the same offsets")
+        .expect(0, "updated   StreamQuery/costly: the new plan goes on from the same offsets")
         .expect(0, "it takes the place of StreamQuery/dear; replicas goes from 1 to 3");
 }
 

@@ -1,9 +1,12 @@
 //! Checks every block of SQL and YAML in the manual.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 use weir_formats::{MemoryRegistry, Registry};
 use weir_sql::{Environment, Script, Session};
 
@@ -135,15 +138,21 @@ impl Page {
     }
 }
 
+/// The text of every page, by its canonical path.
+pub fn pages() -> BTreeMap<PathBuf, String> {
+    let root = repository().canonicalize().unwrap();
+    let walk = |folder: &str, depth| WalkDir::new(root.join(folder)).max_depth(depth);
+    let entries = [walk("", 1), walk("docs", 9), walk("examples", 9)].into_iter().flatten();
+    let paths = entries.map(|entry| entry.unwrap().into_path());
+    let read = |path: PathBuf| (path.clone(), fs::read_to_string(path).unwrap());
+    paths.filter(|path| path.extension().is_some_and(|it| it == "md")).map(read).collect()
+}
+
 #[test]
 fn every_block_in_the_manual_is_right() {
-    let folders = [repository(), repository().join("docs")].map(|it| fs::read_dir(it).unwrap());
-    let pages = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let mut report = String::new();
-    for page in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
-        for fault in faults(&fs::read_to_string(&page).unwrap()) {
-            report += &format!("{}: {fault}\n", page.file_name().unwrap().display());
-        }
+    for (path, text) in pages() {
+        faults(&text).iter().for_each(|it| report += &format!("{}: {it}\n", path.display()));
     }
     assert!(report.is_empty(), "{report}");
 }

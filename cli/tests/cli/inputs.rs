@@ -87,7 +87,7 @@ fn a_dead_letter_is_reported() {
                CREATE STREAM t AS SELECT * FROM s;";
     Folder::with(&[("a.sql", sql), ("a.jsonl", "{\"at_ms\": -1}")])
         .weir("run -f a.sql --input s=a.jsonl --exit")
-        .expect(0, "T.dead-letters: timestamp, offset 0 of s: ")
+        .expect(0, "T.dead-letters: timestamp, offset 0 of s partition 0: ")
         .expect(0, "1 dead letters");
 }
 

@@ -7,6 +7,7 @@ mod diff;
 mod docs;
 mod examples;
 mod inputs;
+mod manual;
 mod program;
 mod serving;
 mod shell;

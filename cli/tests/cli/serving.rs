@@ -18,6 +18,10 @@ impl Server {
         Self { url: weir.await_note("serving on"), weir, client }
     }
 
+    fn get(&self, path: &str) -> serde_json::Value {
+        self.client.get(format!("{}{path}", self.url)).send().unwrap().json().unwrap()
+    }
+
     fn ksql(&self, sql: &str) -> Result<(), String> {
         let response = self
             .client
@@ -87,4 +91,18 @@ fn statements_create_replace_and_drop_queries() {
     takings(r#"["n",200]"#);
     server.ksql("TERMINATE `weir.default.TAKINGS`;").unwrap();
     assert!(server.ksql("TERMINATE `weir.default.TAKINGS`;").unwrap_err().contains("no query"));
+}
+
+#[test]
+fn the_latest_dead_letters_of_a_query_are_served_and_no_other_topic() {
+    let sql = "CREATE STREAM s (at_ms BIGINT) WITH (kafka_topic='s', value_format='JSON', timestamp='at_ms');
+               CREATE STREAM t AS SELECT * FROM s;";
+    let folder = Folder::with(&[("a.sql", sql), ("a.jsonl", &"{\"at_ms\": -1}\n".repeat(150))]);
+    let server = Server::start(&folder, "-f a.sql --input s=a.jsonl");
+    server.weir.await_note("all input is processed");
+    let letters = server.get("/v1/dead-letters/weir.default.T.dead-letters");
+    let offsets = letters.as_array().unwrap().iter().map(|it| it["origin"]["offset"].as_i64());
+    assert!(offsets.eq((140..150).map(Some)), "{letters}");
+    assert_eq!(letters[0]["reason"], "timestamp");
+    assert_eq!(server.get("/v1/dead-letters/s")["error_code"], 40400);
 }

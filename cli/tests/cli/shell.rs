@@ -47,7 +47,26 @@ fn a_push_query_prints_rows_as_they_come_until_ctrl_c() {
     sql(&server, "json", "INSERT INTO taps (fare) VALUES (7);").finish().expect(0, "");
     assert_eq!(push.next_line(), "{\"FARE\":7}\n");
     push.interrupt();
-    assert_eq!(push.finish().expect(0, "").err, "");
+    assert_eq!(push.finish().expect(130, "").err, "");
+}
+
+#[test]
+fn a_push_query_shows_a_row_that_leaves_a_table() {
+    let folder = Folder::with(&[]);
+    let server = server(&folder);
+    let query = "SET 'auto.offset.reset' = 'earliest';
+        SELECT gate, SUM(fare) AS total FROM taps GROUP BY gate HAVING SUM(fare) > 9 EMIT CHANGES;";
+    let push = sql(&server, "json", query);
+    assert_eq!(push.next_line(), "{\"GATE\":\"港\",\"TOTAL\":30}\n");
+    sql(&server, "json", "INSERT INTO taps VALUES ('港', 'c', -30);").finish().expect(0, "");
+    assert_eq!(push.next_line(), "{\"GATE\":\"港\",\"TOTAL\":null,\"_DELETED\":true}\n");
+}
+
+#[test]
+fn text_in_csv_is_never_a_formula() {
+    let folder = Folder::with(&[]);
+    let query = "SELECT '=1+' + card AS `@a`, -fare AS b FROM taps WHERE fare = 30;";
+    assert_eq!(sql(&server(&folder), "csv", query).finish().out, "'@a,B\n'=1+c,-30\n");
 }
 
 #[test]

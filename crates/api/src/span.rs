@@ -15,6 +15,11 @@ pub struct Span {
     pub millis: i64,
 }
 
+impl Span {
+    /// What the API server accepts.
+    pub const PATTERN: &str = "^[1-9][0-9]{0,8}(ms|s|m|h|d)$";
+}
+
 impl TryFrom<String> for Span {
     type Error = String;
 
@@ -49,7 +54,7 @@ impl JsonSchema for Span {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "pattern": "^[1-9][0-9]{0,8}(ms|s|m|h|d)$"})
+        json_schema!({"type": "string", "pattern": Self::PATTERN})
     }
 }
 

@@ -1,32 +1,23 @@
 //! The log and the registry that a run works on: in memory, or a Kafka cluster's.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use weir_formats::{MemoryRegistry, Registry};
-use weir_kafka::{Connection, KafkaLog};
-use weir_runtime::{Deployment, Log, LogError, MemoryLog, TopicSpec};
+use weir_runtime::{Log, MemoryLog, Place, Position, TopicSpec};
 use weir_sql::Environment;
 
-use crate::commands::Schemas;
 use crate::compile::Catalog;
-use crate::text::Text;
+use crate::kafka::{self, Kafka};
 
 #[derive(clap::Args)]
 #[group(id = "backend")]
-#[command(group(clap::ArgGroup::new("kafka").conflicts_with("input")))]
 pub struct Options {
-    /// Run on this Kafka cluster, in place of the in-memory log
-    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', group = "kafka")]
-    bootstrap_servers: Vec<String>,
-    /// The Schema Registry of that cluster
-    #[arg(long, value_name = "URL", requires = "bootstrap_servers")]
-    schema_registry: Option<String>,
-    /// Run on the Kafka cluster that this JSON file describes, with TLS, SASL and a registry
-    #[arg(long, value_name = "FILE", group = "kafka")]
-    connection: Option<PathBuf>,
-    /// Keep RocksDB in this folder between runs, in place of a temporary one
+    #[command(flatten)]
+    kafka: kafka::Options,
+    /// On Kafka, keep RocksDB in this folder between runs, in place of a temporary one
     #[arg(long, value_name = "DIR", requires = "kafka")]
     pub state: Option<PathBuf>,
     /// Accept the incident of this name
@@ -44,27 +35,13 @@ pub struct Backend {
 
 impl Backend {
     pub fn open(options: &Options) -> Result<Self> {
-        let connection: Connection = match &options.connection {
-            Some(path) => serde_json::from_str(&Text::read(path)?.content)
-                .with_context(|| format!("{} is not a connection", path.display()))?,
-            None if options.bootstrap_servers.is_empty() => {
-                let log = MemoryLog::default();
-                let registry = Arc::new(MemoryRegistry::default());
-                return Ok(Self { log: Arc::new(log.clone()), registry, memory: Some(log) });
+        Ok(match options.kafka.connect()? {
+            Some(Kafka { log, registry }) => Self { log, registry, memory: None },
+            None => {
+                let (log, registry) = (MemoryLog::default(), Arc::new(MemoryRegistry::default()));
+                Self { log: Arc::new(log.clone()), registry, memory: Some(log) }
             }
-            None => Connection {
-                bootstrap_servers: options.bootstrap_servers.clone(),
-                schema_registry: Schemas { schema_registry: options.schema_registry.clone() }
-                    .settings(),
-                ..Connection::default()
-            },
-        };
-        let log = Arc::new(KafkaLog::connect(&connection)?);
-        // Otherwise compiling waits for an absent broker once for each topic, and in silence.
-        if let Err(error @ LogError::Unavailable(_)) = log.topic("weir") {
-            bail!("no answer from {}: {error}", connection.bootstrap_servers.join(","));
-        }
-        Ok(Self { log, registry: connection.registry()?, memory: None })
+        })
     }
 
     /// Makes sure that the catalog's topics exist. In memory each has one partition, so that the
@@ -86,14 +63,18 @@ impl Backend {
         Ok(())
     }
 
-    /// Deletes a stopped query's progress and state from the in-memory log, which frees its name.
-    pub fn forget(&self, deployment: &Deployment) {
-        let Some(log) = &self.memory else { return };
-        let query = &deployment.query;
-        let stages = deployment.plan.stages().into_iter().map(|stage| stage.id);
-        (stages.flat_map(|id| [deployment.changelog_topic(id), deployment.shuffle_topic(id)]))
-            .chain([query.epoch_topic(), query.progress_topic(), query.dead_letter_topic()])
-            .for_each(|topic| log.delete_topic(&topic));
+    /// Whether nothing has been written after any of `places`.
+    pub fn are_at_end(&self, places: &[Place]) -> Result<bool> {
+        let mut by_topic = BTreeMap::<_, Vec<_>>::new();
+        places.iter().for_each(|place| by_topic.entry(&place.topic).or_default().push(place));
+        for (topic, places) in by_topic {
+            let count = places.iter().map(|place| place.partition.0 + 1).max().unwrap_or(0);
+            let ends = self.log.offsets(topic, count, Position::End)?;
+            if places.iter().any(|place| place.offset < ends[place.partition.0 as usize]) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 

@@ -10,12 +10,10 @@ use weir_types::{ColumnKind, Field, Partition, Record, SqlType, Timestamp, Value
 
 use super::backend::Backend;
 use super::rows::{self, Columns};
+use crate::commands::DELETED;
 use crate::compile::Catalog;
 use crate::schema::hint;
 use crate::text;
-
-/// Marks a row as the deletion of its key.
-pub const DELETED: &str = "_DELETED";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Syntax {
@@ -27,7 +25,7 @@ enum Syntax {
 #[group(id = "inputs")]
 pub struct Options {
     /// Fill a topic from a file of JSON Lines or CSV; - is standard input, read as it arrives
-    #[arg(short, long, value_name = "TOPIC=FILE", value_parser = topic_and_file)]
+    #[arg(short, long, value_name = "TOPIC=FILE", value_parser = topic_and_file, conflicts_with = "kafka")]
     input: Vec<(String, PathBuf)>,
     /// The format of inputs whose names do not end in .csv, .tsv, .jsonl, .ndjson or .json
     #[arg(long, value_name = "FORMAT", default_value = "jsonl", ignore_case = true)]

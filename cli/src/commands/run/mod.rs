@@ -4,11 +4,13 @@ mod backend;
 mod cell;
 mod http;
 mod input;
+mod meter;
 mod pipeline;
+mod query;
 mod results;
 mod rows;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal};
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -20,10 +22,13 @@ use weir_runtime::{Clock, SystemClock};
 
 use self::backend::Backend;
 use self::input::Feed;
-use self::pipeline::{Pipeline, Progress};
+use self::meter::Meter;
+use self::pipeline::Pipeline;
+use self::query::Progress;
 use self::results::Results;
 use super::{Output, Verdict};
 use crate::compile::Catalog;
+use crate::logging::tell;
 use crate::project::Project;
 
 /// How long the queries rest when none has anything to do.
@@ -74,6 +79,9 @@ pub fn run(options: &Options) -> Result<Verdict> {
         if options.files.is_empty() { Project::default() } else { Project::load(&options.files)? };
     let backend = Backend::open(&options.backend)?;
     let catalog = Catalog::only(&project, &backend)?;
+    for unit in catalog.units.iter().filter(|unit| unit.query.spec.suspend) {
+        tell(format_args!("{} is suspended, and does not run", unit.title()));
+    }
     let mut results = Results::new(options, &catalog, &backend)?;
     let listener = (!options.exit).then(|| TcpListener::bind(options.listen)).transpose();
     let listener = listener.with_context(|| {
@@ -97,12 +105,15 @@ pub fn run(options: &Options) -> Result<Verdict> {
         thread::spawn(move || events.send(Event::InputEnded(feed.load(|| SystemClock.now()))));
     }
     if let Some(listener) = listener {
-        writeln!(io::stderr(), "serving on http://{}", listener.local_addr()?)?;
+        let address = listener.local_addr()?;
+        tell(format_args!("serving on http://{address}"));
+        tell(format_args!("`weir sql --url {address}` opens a shell"));
         http::serve(listener, &pipeline, events.clone());
     }
 
     let outcome = drive(&mut pipeline, &mut results, &inbox, open_inputs, options);
-    outcome.and(pipeline.close()).map(|()| Verdict::Passed)
+    let closed = pipeline.close();
+    outcome.and_then(|verdict| closed.map(|()| verdict))
 }
 
 /// Steps the queries and prints their results, until it is time to stop.
@@ -112,8 +123,11 @@ fn drive(
     inbox: &Receiver<Event>,
     mut open_inputs: usize,
     options: &Options,
-) -> Result<()> {
+) -> Result<Verdict> {
     let (mut rest, mut is_announced) = (Duration::ZERO, false);
+    // Results on the terminal show progress themselves, and a live input has no end to show.
+    let is_silent = options.quiet || !io::stdout().is_terminal();
+    let mut meter = (is_silent && open_inputs == 0).then(Meter::new).transpose()?;
     loop {
         match inbox.recv_timeout(rest) {
             Ok(Event::InputEnded(outcome)) => outcome.map(|()| open_inputs -= 1)?,
@@ -123,19 +137,22 @@ fn drive(
                 reply.send(outcome.map_err(|error| format!("{error:#}"))).ok();
             }
             Ok(Event::Failed(error)) => return Err(error),
-            Ok(Event::Interrupted) => return Ok(()),
+            Ok(Event::Interrupted) if options.exit => return Ok(Verdict::Interrupted),
+            Ok(Event::Interrupted) => return Ok(Verdict::Passed),
             Err(_) => {}
         }
-        let progress = pipeline.step()?;
+        let progress = pipeline.step(results)?;
+        meter.iter_mut().for_each(|meter| meter.update(pipeline));
         let printed = results.print()?;
-        rest = if printed || progress == Progress::Busy { Duration::ZERO } else { REST };
+        rest = if printed || progress >= Progress::Busy { Duration::ZERO } else { REST };
 
         let may_be_done = progress == Progress::Idle && open_inputs == 0 && !is_announced;
         if may_be_done && pipeline.has_read_all()? && results.has_printed_all()? {
             let next = if options.exit { "" } else { "; Ctrl-C stops the queries" };
-            writeln!(io::stderr(), "all input is processed: {}{next}", pipeline.summary())?;
+            meter = None;
+            tell(format_args!("all input is processed: {}{next}", meter::summary(pipeline)));
             if options.exit {
-                return Ok(());
+                return Ok(Verdict::Passed);
             }
             is_announced = true;
         }

@@ -1,56 +1,30 @@
 //! Keeps one worker running for each query of a catalog, and steps them all on one thread.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use tempfile::TempDir;
 use weir_api::RESUME_ANNOTATION;
-use weir_query::Entry;
-use weir_runtime::{
-    Activity, Budget, Clock, Deployment, Ordinal, Place, Position, Request, Services, Start, Step,
-    SystemClock, Worker,
-};
+use weir_query::{Entry, Outline};
+use weir_runtime::{Clock, QueryId, Request, Start, Status, SystemClock};
 use weir_sql::Effect;
-use weir_worker::RocksStore;
 
 use super::backend::{self, Backend};
 use super::http::Published;
+use super::query::{Progress, Query};
 use super::results::Results;
 use crate::compile::Catalog;
 use crate::unit::Unit;
-
-/// The memory of each query's RocksDB.
-const STORE_BYTES: usize = 64 << 20;
 
 pub struct Pipeline {
     pub backend: Backend,
     pub published: Published,
     catalog: Catalog,
+    /// Each comes after those that write its sources, unless one was redefined.
     queries: Vec<Query>,
     state: Option<PathBuf>,
     accepted: BTreeSet<String>,
-}
-
-struct Query {
-    request: Request,
-    deployment: Arc<Deployment>,
-    worker: Worker,
-    store: Store,
-}
-
-struct Store {
-    rocks: Arc<RocksStore>,
-    /// Its folder, unless the user has named one.
-    _scratch: Option<TempDir>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Progress {
-    Idle,
-    Waiting,
-    Busy,
 }
 
 impl Pipeline {
@@ -77,109 +51,68 @@ impl Pipeline {
                 if let Some(other) = catalog.relations().find(|other| other.topic.name == topic) {
                     bail!("topic `{topic}` also holds {}; drop that first", other.name);
                 }
-                let log = self.backend.memory.clone();
-                doomed.push((
-                    log.context("weir run deletes no Kafka topic; leave out DELETE TOPIC")?,
-                    topic,
-                ));
+                if self.backend.memory.is_none() {
+                    bail!("weir run deletes no Kafka topic; leave out DELETE TOPIC");
+                }
+                doomed.push(topic);
             }
         }
         catalog.sort();
         self.backend.declare(&catalog)?;
         self.apply(catalog, results)?;
-        doomed.iter().for_each(|(log, topic)| log.delete_topic(topic));
-        Ok(())
+        Ok(doomed.iter().try_for_each(|topic| self.backend.log.delete_topic(topic))?)
     }
 
-    /// Starts, replaces and stops workers until they are those of `catalog`.
+    /// Starts, edits and stops queries until they are those of `catalog`.
     pub fn apply(&mut self, mut catalog: Catalog, results: &mut Results) -> Result<()> {
-        let mut view = weir_query::Catalog::new(catalog.session.clone());
         let mut wanted = BTreeSet::new();
         for unit in &catalog.units {
-            let query = match self.request(&catalog, unit) {
-                Some(request) => {
-                    wanted.insert(request.query.clone());
-                    Some(self.ensure(request, results).with_context(|| unit.title())?)
-                }
-                None => None,
-            };
-            let entry = Entry {
-                relation: unit.subject.relation.clone(),
-                read_only: unit.subject.read_only,
-                sql: unit.query.spec.sql.clone(),
-                deployment: query.map(|query| query.deployment.clone()),
-                peers: None,
-            };
-            view.add(entry, query.map(|query| query.worker.monitor()));
+            if let Some(request) = self.request(&catalog, unit) {
+                wanted.insert(request.query.clone());
+                self.ensure(request, results).with_context(|| unit.title())?;
+            }
         }
         for insert in catalog.inserts.drain(..) {
             let Backend { log, registry, .. } = &self.backend;
             weir_query::insert_values(&insert, &**log, &**registry, SystemClock.now())?;
         }
 
-        *self.published.lock() = Arc::new(view);
-        for query in self.queries.extract_if(.., |query| !wanted.contains(&query.request.query)) {
-            query.worker.close();
-            self.backend.forget(&query.deployment);
-        }
-        results.keep_only(self.queries.iter().map(|query| &*query.deployment));
+        let ended = self.queries.extract_if(.., |query| !wanted.contains(&query.request.query));
+        let ended: Vec<_> = ended.collect();
+        results.keep_only(self.queries.iter().map(|query| &query.deployment));
         self.catalog = catalog;
-        Ok(())
+        self.publish();
+        ended.into_iter().try_for_each(Query::end)
     }
 
-    /// Gives each worker one step.
-    pub fn step(&mut self) -> Result<Progress> {
-        let mut progress = Progress::Idle;
-        for Query { request, worker, .. } in &mut self.queries {
-            let step =
-                worker.step().with_context(|| format!("query `{}` stopped", request.query))?;
-            progress = progress.max(match step {
-                Step::Worked => Progress::Busy,
-                Step::Idle => Progress::Idle,
-                Step::Waiting(_) => match worker.monitor().status().activity {
-                    Activity::Paused { incident } => {
-                        bail!("query `{}` paused: {incident}; --accept accepts it", request.query)
-                    }
-                    _ => Progress::Waiting,
-                },
-            });
-        }
-        Ok(progress)
-    }
-
-    /// Whether idle workers are at the true ends of their inputs, not just of what was fetched.
-    pub fn has_read_all(&self) -> Result<bool> {
-        for query in &self.queries {
-            match query.worker.positions() {
-                Some(places) if are_at_end(&self.backend, &places)? => {}
-                _ => return Ok(false),
+    /// Gives each query one step.
+    pub fn step(&mut self, results: &mut Results) -> Result<Progress> {
+        let mut all = Progress::Idle;
+        for query in &mut self.queries {
+            let progress =
+                query.step().with_context(|| format!("query `{}`", query.request.query))?;
+            if progress == Progress::Changed {
+                results.follow(query.monitor().deployment())?;
             }
+            all = all.max(progress);
         }
-        Ok(true)
+        if all == Progress::Changed {
+            self.publish();
+        }
+        Ok(all)
     }
 
-    pub fn summary(&self) -> String {
-        let (mut read, mut written, mut dead, mut errors) = (0, 0, 0, 0);
-        for totals in self.queries.iter().map(|query| query.worker.monitor().status().totals) {
-            read += totals.records_read;
-            written += totals.records_written;
-            dead += totals.dead_letters.values().sum::<u64>();
-            errors += totals.expression_errors;
-        }
-        format!(
-            "the queries read {read} records and wrote {written}; {dead} dead letters, {errors} expression errors"
-        )
+    pub fn has_read_all(&self) -> Result<bool> {
+        self.queries.iter().try_fold(true, |has, query| Ok(has && query.has_read_all()?))
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        self.queries.iter().map(|query| query.monitor().status()).collect()
     }
 
     /// Commits what has been processed.
     pub fn close(self) -> Result<()> {
-        for Query { worker, store, .. } in self.queries {
-            worker.close();
-            if self.state.is_some() {
-                store.rocks.flush()?;
-            }
-        }
-        Ok(())
+        self.queries.into_iter().try_for_each(Query::close)
     }
 
     fn request(&self, catalog: &Catalog, unit: &Unit) -> Option<Request> {
@@ -191,53 +124,42 @@ impl Pipeline {
         if self.backend.memory.is_some() {
             // Any other start would skip the files that the user has just given.
             request.start = Some(Start::Earliest);
+            (request.emit_from, request.seed_from_sink) = (None, false);
         }
-        request.follow(self.queries.iter().map(|query| &*query.deployment));
+        request.follow(self.queries.iter().map(|query| &query.deployment));
         Some(request)
     }
 
-    /// The running query for `request`, which is deployed first if it is new or has changed.
-    fn ensure(&mut self, request: Request, results: &mut Results) -> Result<&Query> {
-        let running = self.queries.iter().position(|query| query.request.query == request.query);
-        if let Some(index) = running.filter(|&index| self.queries[index].request == request) {
-            return Ok(&self.queries[index]);
+    fn ensure(&mut self, request: Request, results: &mut Results) -> Result<()> {
+        if let Some(query) = self.queries.iter_mut().find(|it| it.request.query == request.query) {
+            return query.edit(request);
         }
-        let deployment = Arc::new(weir_runtime::deploy(&*self.backend.log, &request)?);
-        results.follow(&deployment)?;
-
-        let store = match running {
-            Some(index) => self.queries.remove(index).store,
-            None => self.open_store(&request)?,
-        };
-        let services = Services {
-            log: self.backend.log.clone(),
-            store: store.rocks.clone(),
-            clock: Arc::new(SystemClock),
-            registry: self.backend.registry.clone(),
-            budget: Budget::default(),
-        };
-        let worker = Worker::new(deployment.clone(), Ordinal(0), services);
-        Ok(self.queries.push_mut(Query { request, deployment, worker, store }))
+        let query = Query::start(request, &self.backend, self.state.as_deref())?;
+        results.follow(&self.queries.push_mut(query).deployment)
     }
 
-    fn open_store(&self, request: &Request) -> Result<Store> {
-        let (path, scratch) = match &self.state {
-            Some(folder) => (folder.join(request.query.as_str()), None),
-            None => TempDir::with_prefix("weir-").map(|it| (it.path().to_owned(), Some(it)))?,
-        };
-        Ok(Store { rocks: Arc::new(RocksStore::open(&path, STORE_BYTES)?), _scratch: scratch })
-    }
-}
-
-/// Whether nothing has been written after any of `places`.
-pub fn are_at_end(backend: &Backend, places: &[Place]) -> Result<bool> {
-    for topic in places.iter().map(|place| &place.topic).collect::<BTreeSet<_>>() {
-        let places = || places.iter().filter(|place| place.topic == *topic);
-        let count = places().map(|place| place.partition.0 + 1).max().unwrap_or(0);
-        let ends = backend.log.offsets(topic, count, Position::End)?;
-        if places().any(|place| place.offset < ends[place.partition.0 as usize]) {
-            return Ok(false);
+    /// Shows requests each query as it runs now: until an edit has taken over, with its old columns.
+    fn publish(&self) {
+        let monitors: BTreeMap<&QueryId, _> =
+            self.queries.iter().map(|query| (&query.request.query, query.monitor())).collect();
+        let (mut session, mut entries) = (self.catalog.session.clone(), Vec::new());
+        for unit in &self.catalog.units {
+            let monitor =
+                self.catalog.request(unit).and_then(|it| monitors.get(&it.query).cloned());
+            let running = monitor.as_ref().map(|monitor| monitor.deployment());
+            let written = running.and_then(|it| it.plan.sink.written()).filter(|_| !unit.inserts());
+            written.into_iter().for_each(|relation| session.declare(relation.clone()));
+            let entry = Entry {
+                relation: written.unwrap_or(&unit.subject.relation).clone(),
+                read_only: unit.subject.read_only,
+                sql: unit.query.spec.sql.clone(),
+                query: running.map(|deployment| Outline::of(deployment).into()),
+                peers: None,
+            };
+            entries.push((entry, monitor));
         }
+        let mut view = weir_query::Catalog::new(session);
+        entries.into_iter().for_each(|(entry, monitor)| view.add(entry, monitor.map(Into::into)));
+        *self.published.lock() = Arc::new(view);
     }
-    Ok(true)
 }

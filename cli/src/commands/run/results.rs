@@ -7,15 +7,15 @@ use std::ops::ControlFlow;
 use anyhow::{Result, bail};
 use weir_formats::{DecodeError, Decoder, Part, Spec, split_window, write_json};
 use weir_plan::Relation;
+use weir_query::DeadLetter;
 use weir_runtime::{Deployment, Place, Position, Reader, Tail};
-use weir_types::{Arena, Field, Header, Partition, Record, SqlType, Timestamp, Value};
+use weir_types::{Arena, Field, Partition, Record, SqlType, Timestamp, Value};
 
 use super::backend::Backend;
-use super::input::DELETED;
-use super::pipeline::are_at_end;
-use crate::commands::Output;
+use crate::commands::{DELETED, Output};
 use crate::compile::Catalog;
 use crate::schema::hint;
+use crate::table::visible;
 
 /// The bytes fetched ahead for each partition.
 const BUFFER: usize = 256 << 10;
@@ -99,16 +99,21 @@ impl Results {
             for tail in tails {
                 any |= tail.fill()?;
                 let Some(rows) = rows else {
-                    while let Some(offset) = tail.peek().map(|record| record.offset) {
-                        writeln!(io::stderr(), "{}", dead_letter(topic, &tail.headers()))?;
-                        tail.pass(offset);
+                    while let Some(letter) = DeadLetter::take(tail) {
+                        writeln!(io::stderr(), "{topic}: {}", describe(&letter))?;
                     }
                     continue;
                 };
                 if tail.has_record() {
                     tail.read(|record| -> Result<_> {
                         arena.reset();
-                        rows.write(record, &self.backend, &mut line, &arena)?;
+                        // Others may write to a stream too, and a plan may just have changed.
+                        if let Err(error) = rows.write(record, &self.backend, &mut line, &arena) {
+                            tracing::warn!(
+                                "offset {} of {topic} is not shown: {error}",
+                                record.offset
+                            );
+                        }
                         Ok(ControlFlow::Continue(()))
                     })?;
                 }
@@ -127,7 +132,7 @@ impl Results {
             };
             followed.tails.iter().zip(0..).map(place)
         });
-        are_at_end(&self.backend, &places.collect::<Vec<_>>())
+        self.backend.are_at_end(&places.collect::<Vec<_>>())
     }
 
     fn open(&mut self, topic: String, partitions: u32, rows: Option<Rows>) -> Result<()> {
@@ -254,13 +259,7 @@ impl Line<'_> {
     }
 }
 
-fn dead_letter(topic: &str, headers: &[Header]) -> String {
-    let fact = |name: &str| {
-        let header = headers.iter().rfind(|header| header.key.strip_prefix("weir.") == Some(name));
-        header.and_then(|header| header.value.as_deref()).map(String::from_utf8_lossy)
-    };
-    let origin =
-        fact("topic").zip(fact("offset")).map(|(topic, at)| format!(", offset {at} of {topic}"));
-    let (reason, detail) = (fact("reason").unwrap_or_default(), fact("detail").unwrap_or_default());
-    format!("{topic}: {reason}{}: {detail}", origin.unwrap_or_default())
+fn describe(DeadLetter { reason, detail, origin, .. }: &DeadLetter) -> String {
+    let origin = origin.as_ref().map(|origin| format!(", {origin}")).unwrap_or_default();
+    visible(&format!("{reason}{origin}: {detail}"))
 }

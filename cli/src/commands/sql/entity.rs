@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use weir_cases::Json;
 
-use super::printer::{Printer, Style};
+use super::printer::{Printer, Row, Style};
 
 pub fn print(entity: &Value, style: Style) -> Result<()> {
     let say = |text: &str| Ok(writeln!(io::stdout(), "{}", text.trim_end())?);
@@ -24,7 +24,21 @@ pub fn print(entity: &Value, style: Style) -> Result<()> {
         "kafka_topics" => (&["name"], list("topics")),
         "function_names" => (&["name", "type", "category"], list("functions")),
         kind @ ("properties" | "variables") => (&["name", "value"], list(kind)),
-        "sourceDescription" => {
+        "type_list" => {
+            let types = entity["types"].as_object().into_iter().flatten();
+            let named = types.map(|(name, it)| json!({"name": name, "type": sql_type(it)}));
+            (&["name", "type"], named.collect())
+        }
+        "describe_function" => {
+            let signatures =
+                list("functions").into_iter().map(|it| text(&it["description"]) + "\n");
+            return say(&format!(
+                "{}\n{}",
+                String::from_iter(signatures),
+                text(&entity["description"])
+            ));
+        }
+        "sourceDescription" if entity["sourceDescription"]["extended"] != true => {
             let fields = entity["sourceDescription"]["fields"].as_array().into_iter().flatten();
             let column = |it: &Value| json!({"name": it["name"], "type": sql_type(&it["schema"]), "role": it["type"]});
             (&["name", "type", "role"], fields.map(column).collect())
@@ -33,8 +47,11 @@ pub fn print(entity: &Value, style: Style) -> Result<()> {
     };
     let cell =
         |value: &Value| Json::String(text(value).split_whitespace().collect::<Vec<_>>().join(" "));
-    let rows: Vec<Vec<_>> =
-        items.iter().map(|item| columns.iter().map(|name| cell(&item[name])).collect()).collect();
+    let row = |item: &Value| Row {
+        columns: columns.iter().map(|name| cell(&item[name])).collect(),
+        tombstone: false,
+    };
+    let rows: Vec<_> = items.iter().map(row).collect();
     let mut printer = Printer::new(style, columns.iter().map(|&name| name.to_owned()));
     printer.print(&rows)?;
     printer.finish()

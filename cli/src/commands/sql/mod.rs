@@ -6,19 +6,29 @@ mod printer;
 mod prompt;
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use reqwest::Url;
 use tokio::runtime::Runtime;
 use weir_sql::Statement;
 
-use self::client::{Client, Refusal};
+use self::client::Client;
 use self::printer::Style;
-use self::prompt::Prompt;
+use self::prompt::{Entry, Prompt};
 use super::Verdict;
+use crate::cluster;
 use crate::problem::{Place, Problems};
+use crate::server::{Refusal, Server, first_token};
 use crate::text::{STDIN, Text};
+
+const HELP: &str = "\
+SHOW STREAMS;  SHOW TABLES;  SHOW FUNCTIONS;  DESCRIBE name;  DESCRIBE FUNCTION name;
+SELECT … FROM name;                     reads what is there now
+SELECT … FROM name EMIT CHANGES;        follows it, until Ctrl-C
+SET 'auto.offset.reset' = 'earliest';   follows from the first record
+Tab completes, Up and Ctrl-R recall, Ctrl-C drops a statement, and Ctrl-D or `exit` leaves.";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -28,8 +38,27 @@ pub struct Options {
     /// A table that fits the terminal, one JSON object a line, or CSV
     #[arg(short, long, default_value = "table", ignore_case = true)]
     output: Style,
+    /// The KafkaConnection whose gateway is asked [default: the only one, or `default`]
+    #[arg(long, value_name = "NAME")]
+    connection: Option<String>,
+    /// Ask this address, such as that of `weir run`, in place of a gateway in the cluster
+    #[arg(long, env = "WEIR_URL", value_parser = address, conflicts_with_all = ["cluster", "connection"])]
+    url: Option<Url>,
+    /// A file whose first line is the token, in place of the connection's Secret
+    #[arg(long, env = "WEIR_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The certificate authority of an https address, in place of the system's
+    #[arg(long, value_name = "FILE", requires = "url")]
+    ca: Option<PathBuf>,
     #[command(flatten)]
-    server: client::Options,
+    cluster: cluster::Options,
+}
+
+fn address(text: &str) -> Result<Url> {
+    let url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() };
+    let url: Url = url?;
+    ensure!(["http", "https"].contains(&url.scheme()), "it must start with http:// or https://");
+    Ok(url)
 }
 
 struct Shell {
@@ -39,8 +68,11 @@ struct Shell {
 }
 
 pub fn run(options: &Options) -> Result<Verdict> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let mut shell = Shell { runtime, client: Client::new(&options.server)?, style: options.output };
+    // A thread of its own closes an interrupted query's connection while this one is at the prompt.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let client = Client::new(runtime.block_on(options.server())?);
+    let mut shell = Shell { runtime, client, style: options.output };
     let script = match &options.execute {
         Some(sql) => Arc::new(Text { name: "--execute".to_owned(), content: sql.clone() }),
         None if io::stdin().is_terminal() => return shell.converse().map(|()| Verdict::Passed),
@@ -51,41 +83,67 @@ pub fn run(options: &Options) -> Result<Verdict> {
             writeln!(io::stderr(), "{error}")?;
             Ok(Verdict::Failed)
         }
-        outcome => outcome.map(|()| Verdict::Passed),
+        outcome => outcome,
+    }
+}
+
+impl Options {
+    async fn server(&self) -> Result<Server> {
+        let token = self.token_file.as_deref().map(Text::read).transpose()?;
+        let token = token.and_then(|file| first_token(&file.content));
+        if let Some(url) = &self.url {
+            let ca = self.ca.as_deref().map(Text::read).transpose()?;
+            return Server::at(url.clone(), ca.as_ref().map(|file| &*file.content), token);
+        }
+        let gateway = async {
+            Server::gateway(&self.cluster.connect().await?, self.connection.as_deref(), token).await
+        };
+        gateway.await.context("cannot find a gateway (for `weir run`, give --url localhost:8088)")
     }
 }
 
 impl Shell {
     fn converse(&mut self) -> Result<()> {
-        let mut prompt = Prompt::default();
+        let mut prompt = Prompt::new()?;
         prompt.learn(self.interruptibly(self.client.names())?.unwrap_or_default());
-        writeln!(
-            io::stderr(),
-            "End a statement with `;`. Ctrl-C ends a query, and `exit` the shell."
-        )?;
-        while let Some(content) = prompt.statements()? {
+        let server = &self.client.server.name;
+        writeln!(io::stderr(), "This is {server}. End a statement with `;`, or type `help`.")?;
+        loop {
+            let content = match prompt.read()? {
+                Entry::Statements(content) => content,
+                Entry::Help => {
+                    writeln!(io::stderr(), "{HELP}")?;
+                    continue;
+                }
+                Entry::Exit => return Ok(()),
+            };
+            let statements = weir_sql::parse(&content).unwrap_or_default();
             match self.run(&Arc::new(Text { name: "input".to_owned(), content })) {
-                Ok(()) => prompt.learn(
-                    self.interruptibly(self.client.names()).ok().flatten().unwrap_or_default(),
-                ),
+                // The prompt starts on a line of its own, after the terminal's `^C`.
+                Ok(Verdict::Interrupted) => writeln!(io::stderr())?,
+                Ok(_) => {}
                 Err(error) => writeln!(io::stderr(), "{error:#}")?,
             }
+            if statements.iter().any(Statement::is_definition)
+                && let Ok(Some(names)) = self.interruptibly(self.client.names())
+            {
+                prompt.learn(names);
+            }
         }
-        Ok(())
     }
 
     /// Runs statements until one fails or is interrupted.
-    fn run(&mut self, script: &Arc<Text>) -> Result<()> {
+    fn run(&mut self, script: &Arc<Text>) -> Result<Verdict> {
         let at_fault = |error: weir_sql::Error| {
             Problems::from(Place::new(script, error.span()).problem(error.message()))
         };
         for statement in weir_sql::parse(&script.content).map_err(at_fault)? {
             let is_remembered = self.client.remember(&statement).map_err(at_fault)?;
             if !is_remembered && self.interruptibly(self.send(&statement))?.is_none() {
-                break;
+                return Ok(Verdict::Interrupted);
             }
         }
-        Ok(())
+        Ok(Verdict::Passed)
     }
 
     async fn send(&self, statement: &Statement) -> Result<()> {
@@ -99,8 +157,6 @@ impl Shell {
     /// None after Ctrl-C, which drops the request and so ends its query.
     fn interruptibly<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
         self.runtime.block_on(async {
-            // A Ctrl-C at the prompt is delivered now, before anything listens for one.
-            tokio::task::yield_now().await;
             tokio::select! {
                 biased;
                 _ = tokio::signal::ctrl_c() => Ok(None),

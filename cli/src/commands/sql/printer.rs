@@ -3,16 +3,28 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use dialoguer::console::Term;
+use serde::Deserialize;
 use weir_cases::Json;
 
-use crate::table::Table;
+use crate::commands::DELETED;
+use crate::table::{Table, terminal_width};
+
+/// What stands for the values of a deleted row, where a row cannot have one more column.
+const GONE: &str = "<deleted>";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Style {
     Table,
     Json,
     Csv,
+}
+
+#[derive(Deserialize)]
+pub struct Row {
+    pub columns: Vec<Json>,
+    /// It is the deletion of a table's row, and has only the key.
+    #[serde(default)]
+    pub tombstone: bool,
 }
 
 pub struct Printer {
@@ -33,7 +45,7 @@ impl Printer {
     }
 
     /// The header waits for the first rows, which give it its widths.
-    pub fn print(&mut self, rows: &[Vec<Json>]) -> Result<()> {
+    pub fn print(&mut self, rows: &[Row]) -> Result<()> {
         if rows.is_empty() { Ok(()) } else { self.write(rows) }
     }
 
@@ -41,28 +53,21 @@ impl Printer {
         self.write(&[])
     }
 
-    fn write(&mut self, rows: &[Vec<Json>]) -> Result<()> {
+    fn write(&mut self, rows: &[Row]) -> Result<()> {
         let header = (!self.has_header).then(|| self.names.clone());
         self.has_header = true;
-        let lines = |spell: fn(&Json) -> String| {
-            header.into_iter().chain(rows.iter().map(move |row| row.iter().map(spell).collect()))
-        };
+        let lines = |null| header.into_iter().chain(rows.iter().map(move |row| row.cells(null)));
         let text = match self.style {
             Style::Table => {
-                let columns = Term::stdout().size_checked().map(|(_, columns)| columns.into());
-                self.table.lay_out(&lines(visible).collect::<Vec<_>>(), columns).into_bytes()
+                self.table.lay_out(lines("null").collect(), terminal_width()).into_bytes()
             }
             Style::Json => {
-                let object = |row: &Vec<Json>| {
-                    Json::Object(self.names.iter().cloned().zip(row.clone()).collect())
-                };
-                rows.iter().flat_map(|row| format!("{}\n", object(row)).into_bytes()).collect()
+                let line = |row: &Row| format!("{}\n", row.object(&self.names)).into_bytes();
+                rows.iter().flat_map(line).collect()
             }
             Style::Csv => {
                 let mut csv = csv::Writer::from_writer(Vec::new());
-                let cell =
-                    |value: &Json| if value.is_null() { String::new() } else { value.text() };
-                lines(cell).try_for_each(|line: Vec<String>| csv.write_record(line))?;
+                lines("").try_for_each(|line| csv.write_record(line.into_iter().map(as_text)))?;
                 csv.into_inner()?
             }
         };
@@ -70,19 +75,21 @@ impl Printer {
     }
 }
 
-/// A record's text must not be able to move the cursor.
-fn visible(value: &Json) -> String {
-    let escape =
-        |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-    value.text().chars().map(escape).collect()
+impl Row {
+    fn cells(&self, null: &str) -> Vec<String> {
+        let null = if self.tombstone { GONE } else { null };
+        let cell = |value: &Json| if value.is_null() { null.to_owned() } else { value.text() };
+        self.columns.iter().map(cell).collect()
+    }
+
+    fn object(&self, names: &[String]) -> Json {
+        let deleted = self.tombstone.then(|| (DELETED.to_owned(), Json::Bool(true)));
+        Json::Object(names.iter().cloned().zip(self.columns.clone()).chain(deleted).collect())
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn control_characters_are_shown_not_obeyed() {
-        assert_eq!(visible(&Json::String("a\x1b[2J\n".into())), "a\\u{1b}[2J\\n");
-    }
+/// A spreadsheet would run a cell that starts like a formula, unless a quote comes first.
+fn as_text(cell: String) -> String {
+    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']);
+    if is_formula && cell.parse::<f64>().is_err() { format!("'{cell}") } else { cell }
 }

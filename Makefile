@@ -1,5 +1,5 @@
 # Each target installs what it needs, and leaves nothing running. See CONTRIBUTING.md.
-.PHONY: help demo test cluster-demo bench faults lint generate
+.PHONY: help demo test cluster-demo bench faults lint generate package
 
 help:
 	@sed -n 's/^\([a-z-]*\): ## /make \1\t/p' Makefile | expand -t 20
@@ -24,6 +24,9 @@ faults: ## kill, freeze and cut off workers under load, and check their output (
 
 lint: ## check format, lints, types, the chart and generated files
 	@scripts/lint.sh
+
+package: ## write the binary archive, the chart and the image to dist/
+	@scripts/package.sh
 
 generate: ## write the generated files
 	@scripts/install.sh build helm

@@ -12,6 +12,6 @@ fi
 
 export CLUSTER_HOME=${CLUSTER_HOME:-$HOME/.cache/weir-cluster}
 # helm and kubectl come with the cluster's tools, for a machine that has none of its own.
-export PATH=$PATH:$CLUSTER_HOME/conda/bin
+export PATH=$PATH:$CLUSTER_HOME/conda/bin:$WEIR_CACHE/actionlint/bin
 # The interpreter that has ksqlDB's Python clients.
 export WEIR_TEST_PYTHON=$WEIR_CACHE/venv/bin/python

@@ -98,12 +98,28 @@ install_helm() {
   conda_forge "$CLUSTER_HOME/conda" kubernetes-helm=4
 }
 
+install_promtool() {
+  packages jq lua5.1 lua-check
+  [[ ! -x $WEIR_CACHE/promtool/usr/bin/promtool ]] || return 0
+  # Unpacked, not installed: Debian 12 has it only in the package that also starts a server.
+  mkdir -p "$WEIR_CACHE/promtool"
+  (
+    cd "$WEIR_CACHE/promtool"
+    apt-get download promtool 2>/dev/null || apt-get download prometheus
+    dpkg -x ./*.deb . && rm ./*.deb
+  )
+}
+
 install_lint() {
+  if ! has actionlint; then
+    has micromamba || die "actionlint is missing: put actionlint or micromamba on PATH"
+    conda_forge "$WEIR_CACHE/actionlint" actionlint=1.7.12
+  fi
   has shellcheck || packages shellcheck
   { cargo clippy -V && cargo fmt --version; } &>/dev/null || rustup component add clippy rustfmt
 }
 
-(($#)) || die "usage: install.sh [build] [kafka] [streams] [clients] [cluster] [helm] [lint]"
+(($#)) || die "usage: install.sh [build] [kafka] [streams] [clients] [cluster] [helm] [promtool] [package] [lint]"
 mkdir -p "$WEIR_CACHE"
 for part; do
   declare -F "install_$part" >/dev/null || die "no such part: $part"

@@ -10,6 +10,7 @@ set -x
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 shellcheck -x .ci/run scripts/*.sh
+actionlint
 helm lint --strict charts/*
 scripts/build-streams.sh
 

@@ -1,13 +1,15 @@
 //! ksqlDB's HTTP API: beside a worker, as a gateway to a whole catalog, or inside `weir run`.
 
 mod api;
+mod known;
 mod listen;
 mod metrics;
 mod mounted;
 mod peers;
 mod pod;
+mod resources;
+mod running;
 mod server;
-mod subscribers;
 mod tls;
 mod token;
 
@@ -17,8 +19,9 @@ use weir_formats::Registry;
 use weir_query::Kafka;
 use weir_runtime::Log;
 
+pub use known::Host;
+use known::Known;
 pub use pod::{Options, run};
-pub use server::Host;
 use server::{Limits, Server, Setup};
 
 /// Serves `host`'s catalog for ever, without a token, and with inserts.
@@ -30,7 +33,7 @@ pub fn embed(
 ) -> anyhow::Result<()> {
     let kafka = Kafka { log, registry };
     let server = Server::new(Setup {
-        host,
+        known: Known::new(host),
         connect: Box::new(move || Ok(kafka.clone())),
         tokens: None,
         tls: None,

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-const INTERVAL: Duration = Duration::from_secs(1);
+/// How often they are looked at.
+pub const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Files that change together.
 pub struct Mounted<const N: usize> {

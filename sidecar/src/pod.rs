@@ -5,24 +5,26 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 use weir_kafka::{Connection, KafkaLog};
-use weir_query::{Catalog, Entry, Error, Kafka};
-use weir_runtime::{Deployment, Ordinal};
+use weir_query::{Error, Kafka};
+use weir_runtime::Ordinal;
 
+use crate::known::Known;
 use crate::listen;
 use crate::mounted::Mounted;
-use crate::peers::Peers;
 use crate::peers::tunnel::Dialer;
-use crate::server::{Connect, Host, Limits, Server, Setup};
+use crate::peers::{Peers, news};
+use crate::resources::Resources;
+use crate::server::{Connect, Limits, Server, Setup};
 use crate::tls::Tls;
 use crate::token::Tokens;
 
 /// Serve the HTTP API beside a worker, or as the gateway to a catalog
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
-    /// The worker's deployment, as JSON
+    /// The deployment that the worker starts from, as JSON
     #[arg(
         long,
         value_name = "FILE",
@@ -40,8 +42,8 @@ pub struct Options {
     /// The HOST:PORT of the query's sidecars, with {ordinal} for a worker's number
     #[arg(long, value_name = "ADDRESS", requires = "deployment")]
     peers: Option<String>,
-    /// Be the gateway to this catalog, a JSON array of its resources
-    #[arg(long, value_name = "FILE")]
+    /// Be the gateway to this catalog, a folder with a JSON file for each resource
+    #[arg(long, value_name = "DIR")]
     catalog: Option<PathBuf>,
     /// The tokens that callers may show, one a line
     #[arg(long, value_name = "FILE")]
@@ -70,6 +72,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     let runtime = listen::runtime()?;
     let served = runtime.block_on(async {
         let server = Server::new(set_up(options)?)?;
+        tokio::spawn(news::follow_own_worker(server.clone()));
         let mut terminate = signal(SignalKind::terminate())?;
         let stop = async {
             tokio::select! {
@@ -94,23 +97,16 @@ fn set_up(options: Options) -> anyhow::Result<Setup> {
 
     let local = options.ordinal.map(Ordinal).zip(options.socket);
     let peers = Arc::new(Peers::new(local, dialer.clone()));
-    let path = options.deployment.or(options.catalog).context("give --deployment or --catalog")?;
-    let read =
-        move |[json]: [Vec<u8>; 1]| read_catalog(&json, options.peers.as_deref()).map(Arc::new);
-    let (file, catalog) = Mounted::load([path], &read)?;
-    let host = Arc::new(Resources(RwLock::new(catalog)));
-    file.watch({
-        let (host, peers) = (host.clone(), peers.clone());
-        move |contents| {
-            *host.0.write() = read(contents)?;
-            peers.forget();
-            Ok(())
+    let resources = match (options.deployment.zip(options.peers), options.catalog) {
+        (Some((deployment, address)), _) => Resources::of_worker(&deployment, address)?,
+        (None, folder) => {
+            Resources::of_gateway(folder.context("give --deployment or --catalog")?, peers.clone())?
         }
-    });
+    };
 
     let Dialer { tokens, tls } = dialer;
     let (allows_inserts, limits) = (options.allow_inserts, options.limits);
-    Ok(Setup { host, connect, tokens, tls, peers, allows_inserts, limits })
+    Ok(Setup { known: Known::new(resources), connect, tokens, tls, peers, allows_inserts, limits })
 }
 
 fn tls(folder: PathBuf) -> anyhow::Result<Tls> {
@@ -119,19 +115,6 @@ fn tls(folder: PathBuf) -> anyhow::Result<Tls> {
     let watched = tls.clone();
     files.watch(move |[chain, key]| watched.replace(&chain, &key));
     Ok(tls)
-}
-
-/// A worker's sidecar knows only its query's subject: the sources may be private to the resource.
-fn read_catalog(json: &[u8], peers: Option<&str>) -> anyhow::Result<Catalog> {
-    let Some(peers) = peers else {
-        return Ok(serde_json::from_slice::<Vec<Entry>>(json)?.into_iter().collect());
-    };
-    let deployment: Deployment = weir_runtime::from_json("the deployment", json)?;
-    let sink = &deployment.plan.sink;
-    let subject = sink.written().or(sink.table()).context("its plan has no sink")?.clone();
-    let entry =
-        Entry { peers: Some(peers.to_owned()), ..Entry::new(subject, Some(deployment.into())) };
-    Ok([entry].into_iter().collect())
 }
 
 /// Connects when first asked, so that a server which only reads tables never pays for a client.
@@ -148,19 +131,4 @@ fn connector(path: PathBuf) -> anyhow::Result<Box<Connect>> {
 
 fn connect(connection: &Connection) -> Result<Kafka, Error> {
     Ok(Kafka { log: Arc::new(KafkaLog::connect(connection)?), registry: connection.registry()? })
-}
-
-/// The catalog as the operator last wrote it.
-struct Resources(RwLock<Arc<Catalog>>);
-
-impl Host for Resources {
-    fn catalog(&self) -> Arc<Catalog> {
-        self.0.read().clone()
-    }
-
-    fn define(&self, _: &str) -> Result<(), String> {
-        Err("in a cluster only resources change the catalog; apply a StreamQuery or a \
-             MaterializedTable, which `weir import` writes from SQL"
-            .to_owned())
-    }
 }

@@ -4,22 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
-use weir_query::{Catalog, Error, ErrorKind, Kafka};
+use weir_query::{Error, ErrorKind, Kafka};
 
+use crate::known::Known;
 use crate::metrics::Metrics;
 use crate::peers::Peers;
-use crate::subscribers::Subscribers;
+use crate::running::Running;
 use crate::tls::Tls;
 use crate::token::Tokens;
-
-/// Whoever keeps the catalog.
-pub trait Host: Send + Sync {
-    /// It is called for every request.
-    fn catalog(&self) -> Arc<Catalog>;
-
-    /// Runs one statement that changes the catalog, or says why not. It may block.
-    fn define(&self, statement: &str) -> Result<(), String>;
-}
 
 /// The limits that depend on a pod's memory, or on its callers.
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -27,9 +19,9 @@ pub struct Limits {
     /// The most push queries at a time; and, apart from those, of scans and of insert streams
     #[arg(long, value_name = "N", default_value_t = Self::DEFAULT.max_streams)]
     pub max_streams: usize,
-    /// The most state that push queries may keep, all together
-    #[arg(long, value_name = "BYTES", default_value_t = Self::DEFAULT.push_state_bytes)]
-    pub push_state_bytes: usize,
+    /// The most state that queries may keep, all together
+    #[arg(long, value_name = "BYTES", default_value_t = Self::DEFAULT.state_bytes)]
+    pub state_bytes: usize,
     /// How long a client may leave a response unread before it is ended
     #[arg(long, value_name = "SECONDS", default_value_t = Self::DEFAULT.slow_reader_seconds)]
     pub slow_reader_seconds: u64,
@@ -37,7 +29,7 @@ pub struct Limits {
 
 impl Limits {
     pub const DEFAULT: Self =
-        Self { max_streams: 100, push_state_bytes: 64 << 20, slow_reader_seconds: 30 };
+        Self { max_streams: 100, state_bytes: 64 << 20, slow_reader_seconds: 30 };
 
     pub(crate) fn slow_reader(self) -> Duration {
         Duration::from_secs(self.slow_reader_seconds)
@@ -49,7 +41,7 @@ pub type Connect = dyn Fn() -> Result<Kafka, Error> + Send + Sync;
 
 /// What tells one kind of server from another.
 pub struct Setup {
-    pub host: Arc<dyn Host>,
+    pub known: Known,
     pub connect: Box<Connect>,
     /// Absent only inside `weir run`.
     pub tokens: Option<Arc<Tokens>>,
@@ -65,7 +57,7 @@ pub struct Server {
     pub pushes: Slots,
     pub scans: Slots,
     pub inserts: Slots,
-    pub subscribers: Subscribers,
+    pub running: Arc<Running>,
     pub stopping: watch::Sender<bool>,
 }
 
@@ -77,7 +69,7 @@ impl Server {
             pushes: slots("push queries"),
             scans: slots("long pull queries"),
             inserts: slots("insert streams"),
-            subscribers: Subscribers::new(setup.limits.push_state_bytes),
+            running: Running::new(setup.limits.state_bytes),
             stopping: watch::Sender::new(false),
             setup,
         }))

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use weir_query::{MESSAGE_BYTES, Reader};
-use weir_runtime::Monitor;
+use weir_runtime::Monitors;
 
 /// Each has a thread. The sidecar keeps two open for itself, and two for each peer that asks.
 const CONNECTIONS: usize = 512;
@@ -17,15 +17,15 @@ const BATCH_BYTES: usize = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Listens on `path`, in place of any socket that an earlier process left there, and returns.
-pub fn serve(path: &Path, monitor: Monitor) -> io::Result<()> {
+pub fn serve(path: &Path, monitors: Monitors) -> io::Result<()> {
     fs::remove_file(path)
         .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(it) })?;
     let listener = UnixListener::bind(path)?;
     thread::Builder::new().name("socket".into()).spawn(move || {
         // Each connection's thread holds a clone, which is how they are counted.
-        let monitor = Arc::new(monitor);
+        let monitors = Arc::new(monitors);
         for stream in listener.incoming() {
-            if let Err(error) = stream.and_then(|stream| admit(stream, monitor.clone())) {
+            if let Err(error) = stream.and_then(|stream| admit(stream, monitors.clone())) {
                 tracing::warn!("a connection to the read socket was refused: {error}");
                 thread::sleep(Duration::from_millis(100));
             }
@@ -34,20 +34,20 @@ pub fn serve(path: &Path, monitor: Monitor) -> io::Result<()> {
     Ok(())
 }
 
-fn admit(stream: UnixStream, monitor: Arc<Monitor>) -> io::Result<()> {
-    if Arc::strong_count(&monitor) > CONNECTIONS {
+fn admit(stream: UnixStream, monitors: Arc<Monitors>) -> io::Result<()> {
+    if Arc::strong_count(&monitors) > CONNECTIONS {
         return Err(io::Error::other(format!("the limit of {CONNECTIONS} connections is reached")));
     }
     stream.set_write_timeout(Some(PATIENCE))?;
     thread::Builder::new().name("read".into()).spawn(move || {
-        let Err(error) = answer(&stream, &Reader::new(Monitor::clone(&monitor)));
+        let Err(error) = answer(&stream, &monitors);
         tracing::debug!("a connection to the read socket ended: {error}");
     })?;
     Ok(())
 }
 
-fn answer(mut stream: &UnixStream, reader: &Reader) -> io::Result<std::convert::Infallible> {
-    let mut questions = BufReader::new(stream);
+fn answer(mut stream: &UnixStream, monitors: &Monitors) -> io::Result<std::convert::Infallible> {
+    let (mut questions, mut reader) = (BufReader::new(stream), Reader::default());
     let (mut question, mut answers) = (Vec::new(), Vec::new());
     loop {
         let mut length = [0; 4];
@@ -61,7 +61,7 @@ fn answer(mut stream: &UnixStream, reader: &Reader) -> io::Result<std::convert::
 
         let start = answers.len();
         answers.extend([0; 4]);
-        reader.answer(&question, &mut answers);
+        reader.answer(monitors, &question, &mut answers);
         let length = (answers.len() - start - 4) as u32;
         answers[start..start + 4].copy_from_slice(&length.to_be_bytes());
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use weir_plan::Relation;
-use weir_runtime::{Deployment, Monitor};
+use weir_runtime::{Deployment, Monitors};
 use weir_sql::Session;
 
-use crate::{Error, ErrorKind, Table, Workers};
+use crate::outline::Role;
+use crate::{Error, ErrorKind, Outline, Stamp, Table, Workers};
 
-/// One resource. The gateway's catalog file is a JSON array of these.
+/// One resource. The gateway's catalog is a folder of these, as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
@@ -23,23 +24,49 @@ pub struct Entry {
     pub read_only: bool,
     /// Absent for a bare declaration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub deployment: Option<Arc<Deployment>>,
+    pub query: Option<Arc<Outline>>,
     /// The `host:port` of its sidecars, with `{ordinal}` for a worker's number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peers: Option<String>,
 }
 
 impl Entry {
-    pub fn new(relation: Relation, deployment: Option<Arc<Deployment>>) -> Self {
-        Self { relation, sql: String::new(), read_only: false, deployment, peers: None }
+    pub fn declared(relation: Relation) -> Self {
+        Self { relation, sql: String::new(), read_only: false, query: None, peers: None }
+    }
+
+    /// What a worker can say of its resource. `None` if its rows go to a caller.
+    pub fn running(deployment: &Deployment) -> Option<Self> {
+        let sink = &deployment.plan.sink;
+        Some(Self {
+            read_only: sink.written().is_none(),
+            query: Some(Outline::of(deployment).into()),
+            ..Self::declared(sink.written().or(sink.table())?.clone())
+        })
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.query.as_ref().map(|query| query.stamp(&self.relation))
+    }
+
+    fn inserts(&self) -> bool {
+        self.query.as_ref().is_some_and(|query| query.role == Role::Inserts)
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Catalog {
     pub(crate) session: Session,
-    pub(crate) entries: Vec<(Entry, Option<Monitor>)>,
+    entries: Vec<(Arc<Entry>, Option<Monitors>)>,
     tables: BTreeMap<String, Arc<Table>>,
+}
+
+/// A persistent query.
+#[derive(Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub entry: &'a Entry,
+    pub outline: &'a Outline,
+    pub monitors: Option<&'a Monitors>,
 }
 
 impl Catalog {
@@ -48,26 +75,55 @@ impl Catalog {
         Self { session, ..Self::default() }
     }
 
-    /// `monitor` is given when the entry's only worker is in this process.
-    pub fn add(&mut self, entry: Entry, monitor: Option<Monitor>) {
+    /// `monitors` are given when the entry's only worker is in this process.
+    pub fn add(&mut self, entry: Entry, monitors: Option<Monitors>) {
+        self.declare(&entry, monitors.as_ref());
+        self.entries.push((entry.into(), monitors));
+    }
+
+    /// The catalog with what a worker has said of its query, if that is news.
+    pub fn with(&self, news: Entry) -> Option<Self> {
+        let (id, stamp) = (&news.query.as_ref()?.id, news.stamp()?);
+        let is_it = |entry: &Entry| entry.query.as_ref().is_some_and(|query| query.id == *id);
+        let at = self.entries.iter().position(|(entry, _)| is_it(entry))?;
+        let (old, monitors) = &self.entries[at];
+        old.stamp().filter(|known| *known != stamp && !known.is_after(stamp))?;
+
+        let entry = Entry { relation: news.relation, query: news.query, ..Entry::clone(old) };
+        let mut catalog = self.clone();
+        catalog.declare(&entry, monitors.as_ref());
+        catalog.entries[at].0 = entry.into();
+        Some(catalog)
+    }
+
+    fn declare(&mut self, entry: &Entry, monitors: Option<&Monitors>) {
         let name = &entry.relation.name;
         if entry.read_only {
             self.session.declare_source(entry.relation.clone());
-        } else if self.session.relation(name).is_none() {
+        } else if self.session.relation(name) != Some(&entry.relation)
+            && !(entry.inserts() && self.definition(name).is_some())
+        {
             self.session.declare(entry.relation.clone());
         }
         let peers = entry.peers.as_deref().map(|peers| Workers::Pods(peers.into()));
-        if let Some(workers) = monitor.clone().map(Workers::InProcess).or(peers)
-            && let Some(deployment) = &entry.deployment
-            && let Some(table) = Table::new(deployment, workers)
+        if let Some(workers) = monitors.cloned().map(Workers::InProcess).or(peers)
+            && let Some(table) = Table::new(entry, workers)
         {
             self.tables.insert(name.clone(), Arc::new(table));
         }
-        self.entries.push((entry, monitor));
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().map(|(entry, _)| &**entry)
+    }
+
+    /// The resource that declares or creates a relation.
+    pub fn definition(&self, name: &str) -> Option<&Entry> {
+        self.entries().find(|entry| entry.relation.name == name && !entry.inserts())
     }
 
     /// The relation of this name or else, as SQL reads an unquoted name, of its upper case.
-    pub(crate) fn relation(&self, name: &str) -> Result<&Relation, Error> {
+    pub fn relation(&self, name: &str) -> Result<&Relation, Error> {
         let quoted = || self.session.relation(name.strip_prefix('`')?.strip_suffix('`')?);
         let folded = || self.session.relation(&name.to_uppercase());
         self.session.relation(name).or_else(quoted).or_else(folded).ok_or_else(|| {
@@ -76,31 +132,21 @@ impl Catalog {
         })
     }
 
-    pub(crate) fn table(&self, relation: &Relation) -> Result<Arc<Table>, Error> {
-        self.tables.get(&relation.name).cloned().ok_or_else(|| {
+    pub fn table(&self, name: &str) -> Result<Arc<Table>, Error> {
+        self.tables.get(name).cloned().ok_or_else(|| {
             ErrorKind::BadStatement.because(format_args!(
-                "no running query keeps the rows of `{}`; declare a table with CREATE SOURCE TABLE, \
-                 derive one with CREATE TABLE … AS SELECT, or add EMIT CHANGES",
-                relation.name
+                "no running query keeps the rows of `{name}`; declare a table with CREATE SOURCE TABLE, \
+                 derive one with CREATE TABLE … AS SELECT, or add EMIT CHANGES"
             ))
         })
     }
 
     /// The entries that have a query.
     pub(crate) fn queries(&self) -> impl Iterator<Item = Query<'_>> {
-        self.entries.iter().filter_map(|(entry, monitor)| {
-            let deployment = entry.deployment.as_deref()?;
-            Some(Query { entry, deployment, monitor: monitor.as_ref() })
+        self.entries.iter().filter_map(|(entry, monitors)| {
+            Some(Query { entry, outline: entry.query.as_deref()?, monitors: monitors.as_ref() })
         })
     }
-}
-
-/// A persistent query.
-#[derive(Clone, Copy)]
-pub(crate) struct Query<'a> {
-    pub entry: &'a Entry,
-    pub deployment: &'a Deployment,
-    pub monitor: Option<&'a Monitor>,
 }
 
 impl FromIterator<Entry> for Catalog {

@@ -2,12 +2,11 @@
 //!
 //! A pull query shows the same, so that it agrees with a push query on the same table.
 
-use weir_plan::{FormatKind, Sink};
+use weir_plan::{FormatKind, Relation};
 use weir_types::{Arena, Field, SqlType, Value};
 
-/// The columns of a sink whose topic turns NULLs into defaults.
-pub(crate) fn columns(sink: &Sink) -> Option<Vec<Field>> {
-    let Sink::Create(table) = sink else { return None };
+/// The columns of a table whose topic turns NULLs into defaults.
+pub(crate) fn columns(table: &Relation) -> Option<Vec<Field>> {
     let format = &table.value_format;
     let is_protobuf = matches!(format.kind, FormatKind::Protobuf | FormatKind::ProtobufNosr);
     (is_protobuf && format.nullable.is_none() && format.schema_id.is_none())

@@ -10,7 +10,7 @@ use weir_sql::{Describe, Explain, Session, Show};
 use weir_types::{ColumnKind, Schema, SqlType};
 
 use crate::catalog::Query;
-use crate::{Catalog, Error, ErrorKind, Surroundings};
+use crate::{Catalog, Entry, Error, ErrorKind, Surroundings};
 
 /// Describes one catalog, as a request's session sees it.
 pub(crate) struct Entities<'a> {
@@ -83,7 +83,7 @@ impl Entities<'_> {
 
     pub fn explain(&self, explain: &Explain) -> Result<Value, Error> {
         let description = match explain {
-            Explain::Statement { text, plan } => plan_description("", text, plan),
+            Explain::Statement { text, plan } => plan_description(text, plan),
             Explain::Query(id) => (self.catalog.queries())
                 .find(|query| query.id().eq_ignore_ascii_case(id))
                 .map(query_description)
@@ -118,14 +118,11 @@ impl Entities<'_> {
 
     fn description(&self, relation: &Relation, extended: bool) -> Result<Value, Error> {
         let is_it = |other: &Relation| other.name == relation.name;
-        let readers =
-            || self.catalog.queries().filter(|it| it.deployment.plan.sources().any(is_it));
+        let reads = |it: &Query<'_>| it.sources().any(|name| *name == relation.name);
+        let readers = || self.catalog.queries().filter(reads);
         let writers = self.catalog.queries().filter(|it| is_it(&it.entry.relation));
         let dependents = readers().map(|it| &it.entry.relation).filter(|it| !is_it(it));
-        let definition = self.catalog.entries.iter().map(|(entry, _)| entry).find(|entry| {
-            let inserts = |sink: &Sink| matches!(sink, Sink::Insert(_));
-            is_it(&entry.relation) && !entry.deployment.iter().any(|it| inserts(&it.plan.sink))
-        });
+        let definition = self.catalog.definition(&relation.name);
         let topic = if extended {
             self.surroundings.kafka()?.log.topic(&relation.topic.name)?
         } else {
@@ -159,12 +156,16 @@ impl Entities<'_> {
 
 impl<'a> Query<'a> {
     pub fn id(&self) -> &'a str {
-        self.deployment.query.as_str()
+        self.outline.id.as_str()
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &'a String> {
+        self.outline.sources.iter().map(|source| &source.name)
     }
 
     /// Known only for a worker in this process.
     fn state(&self) -> Option<&'static str> {
-        self.monitor.map(|monitor| match monitor.status().activity {
+        self.monitors.map(|monitors| match monitors.current().status().activity {
             Activity::Paused { .. } | Activity::Stopped { .. } => "ERROR",
             _ => "RUNNING",
         })
@@ -204,27 +205,43 @@ fn running(query: Query<'_>) -> Value {
 }
 
 fn query_description(query: Query<'_>) -> Value {
-    let mut description = plan_description(query.id(), &query.entry.sql, &query.deployment.plan);
+    let Entry { relation, sql, .. } = query.entry;
+    let sources = list(query.sources().map(|name| json!(name)));
+    let mut description =
+        explanation(sql, Some(relation), &relation.schema, sources, &query.outline.steps);
+    description["id"] = json!(query.id());
+    description["consumerGroupId"] = json!(query.id());
     description["state"] = json!(query.state());
     description
 }
 
-fn plan_description(id: &str, text: &str, plan: &Plan) -> Value {
+fn plan_description(text: &str, plan: &Plan) -> Value {
     let (sink, columns) = match &plan.sink {
         Sink::Create(sink) | Sink::Insert(sink) | Sink::Materialize(sink) => {
             (Some(sink), &sink.schema)
         }
         Sink::Caller { schema, .. } => (None, schema),
     };
+    let sources = list(plan.sources().map(|source| json!(source.name)));
+    explanation(text, sink, columns, sources, &plan.explain())
+}
+
+fn explanation(
+    text: &str,
+    sink: Option<&Relation>,
+    columns: &Schema,
+    sources: Value,
+    steps: &str,
+) -> Value {
     json!({
-        "id": id,
+        "id": "",
         "statementText": text,
         "queryType": if sink.is_some() { "PERSISTENT" } else { "PUSH" },
         "windowType": sink.and_then(window_type),
         "fields": fields(columns),
-        "sources": list(plan.sources().map(|source| json!(source.name))),
+        "sources": sources,
         "sinks": list(sink.iter().map(|sink| json!(sink.name))),
-        "executionPlan": plan.explain(),
+        "executionPlan": steps,
         "topology": "",
         "overriddenProperties": {},
         "ksqlHostQueryStatus": {},

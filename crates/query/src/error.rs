@@ -32,6 +32,8 @@ pub enum ErrorKind {
     Internal = 50000,
     /// The same request may succeed later.
     Unavailable = 50300,
+    /// A table took other columns while it was being read.
+    Changed = 50310,
 }
 
 impl ErrorKind {

@@ -11,8 +11,8 @@ use weir_runtime::{Clock, Log, Partitioner, SystemClock};
 use weir_sql::InsertValues;
 use weir_types::{Arena, Column, ColumnKind, Partition, Record, Timestamp, Value, limits};
 
-use crate::pull::evaluator;
 use crate::push::partitions;
+use crate::selector::evaluator;
 use crate::{Catalog, Error, ErrorKind, Kafka};
 
 /// Writes rows to one stream or table, stamped with the clock, and waits until each is stored.
@@ -48,7 +48,7 @@ impl Catalog {
         let relation = self.relation(target)?;
         let reason = if self.session.is_source(&relation.name) {
             "it was declared with CREATE SOURCE"
-        } else if self.table(relation).is_ok() {
+        } else if self.table(&relation.name).is_ok() {
             "its query alone writes its rows"
         } else if relation.window.is_some() {
             "its keys have windows"
@@ -61,13 +61,9 @@ impl Catalog {
 
     /// What the queries that read a topic hold its keys to. A key placed otherwise would pause them.
     fn partitioner(&self, relation: &Relation) -> Partitioner {
-        let reads = |source: &Relation| source.topic.name == relation.topic.name;
-        let expected = self.queries().find_map(|query| {
-            let stages = query.deployment.plan.stages();
-            let stages =
-                stages.iter().filter(|stage| stage.is_keyed() && stage.sources().any(reads));
-            stages.filter_map(|stage| query.deployment.layout(stage.id).partitioner).next()
-        });
+        let sources = self.queries().flat_map(|query| &query.outline.sources);
+        let expected =
+            sources.filter(|it| it.topic == relation.topic.name).find_map(|it| it.partitioner);
         expected.unwrap_or(Partitioner::Murmur2)
     }
 }

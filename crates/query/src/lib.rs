@@ -4,18 +4,21 @@
 //! A [`Push`] reads topics, in the caller's process. Both write a [`Response`].
 
 mod catalog;
+mod dead_letters;
 mod defaults;
 mod entities;
 mod error;
 mod insert;
 mod json;
 mod lookup;
+mod outline;
 mod pull;
 mod push;
 mod reader;
 mod request;
 mod response;
 mod resume;
+mod selector;
 mod statements;
 mod table;
 mod wire;
@@ -23,9 +26,11 @@ mod wire;
 use std::sync::Arc;
 
 pub use catalog::{Catalog, Entry};
+pub use dead_letters::{DeadLetter, Origin};
 pub use error::{Error, ErrorKind};
 pub use insert::{Inserter, insert_values};
 pub use lookup::Lookup;
+pub use outline::{Outline, Stamp};
 pub use pull::Pull;
 pub use push::{Push, Subscription};
 pub use reader::Reader;

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use weir_types::{Arena, Column, ColumnKind, Schema, SqlType, Value};
+use weir_types::{Arena, Column, SqlType, Value};
 
-use crate::pull::{Selection, one_key};
+use crate::pull::one_key;
 use crate::{Catalog, Error, ErrorKind, Pull, Response, Shape};
 
 pub struct Lookup<'a, S> {
@@ -18,8 +18,8 @@ pub struct Lookup<'a, S> {
 
 impl Catalog {
     /// The result is one [`Shape::Object`] or, for a table with windows, [`Shape::Objects`].
-    pub fn look_up(&self, lookup: Lookup<'_, impl AsRef<str>>) -> Result<Pull, Error> {
-        let table = self.table(self.relation(lookup.table)?)?;
+    pub fn look_up(&self, lookup: &Lookup<'_, impl AsRef<str>>) -> Result<Pull, Error> {
+        let table = self.table(&self.relation(lookup.table)?.name)?;
         let relation = &table.relation;
         let keys = || relation.schema.keys();
         if keys().count() != lookup.key.len() {
@@ -32,17 +32,13 @@ impl Catalog {
         }
         let arena = Arena::new();
         let key = keys().zip(lookup.key).map(|(column, text)| parse(text.as_ref(), column, &arena));
-        let span = one_key(&table, &key.collect::<Result<Vec<_>, _>>()?, lookup.window_starts);
+        let span =
+            one_key(&table, &key.collect::<Result<Vec<_>, _>>()?, lookup.window_starts.clone());
 
-        let bound =
-            |name: &str| Column { name: name.into(), ty: SqlType::BigInt, kind: ColumnKind::Key };
-        let bounds = relation.window.iter().flat_map(|_| ["WINDOWSTART", "WINDOWEND"].map(bound));
-        let others = relation.schema.columns.iter().filter(|it| it.kind != ColumnKind::Key);
-        let columns = keys().cloned().chain(bounds).chain(others.cloned()).collect();
         let (shape, limit) =
             if relation.window.is_some() { (Shape::Objects, u64::MAX) } else { (Shape::Object, 1) };
-        let response = Response::finite(shape, "", Schema { columns });
-        Ok(Pull::new(table, Selection::Whole, vec![span], limit, lookup.max_lag, response))
+        let response = Response::finite(shape, "", table.whole.clone());
+        Ok(Pull::new(table, None, vec![span], limit, lookup.max_lag, response))
     }
 }
 

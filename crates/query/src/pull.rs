@@ -6,20 +6,18 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use weir_engine::Evaluator;
-use weir_plan::{Expr, ExprKind, KeyWindow};
+use weir_plan::KeyWindow;
 use weir_sql::Keys;
 use weir_types::{Arena, Partition, Value, key};
 
+use crate::selector::Selector;
 use crate::wire::{Reach, Row, Span};
 use crate::{Ending, Error, ErrorKind, Page, Read, Reader, Response, Shape, Table, Workers};
 
-/// The most that a page's rows may grow to under a query's expressions.
-const RESULT_BYTES: usize = 32 << 20;
-
 pub struct Pull {
     table: Arc<Table>,
-    selection: Selection,
+    /// Without one, a row is shown whole.
+    selector: Option<Box<Selector>>,
     /// The keys to read, each with its partition if that is known.
     spans: Vec<(Option<Partition>, Span)>,
     /// The partitions that are yet to be begun, last first.
@@ -31,23 +29,13 @@ pub struct Pull {
     failure: Option<Error>,
 }
 
-/// What becomes of a stored row.
-pub(crate) enum Selection {
-    /// Its key, its window's bounds if it has any, and its other columns.
-    Whole,
-    Computed {
-        predicate: Option<Expr>,
-        projection: Vec<Expr>,
-    },
-}
-
 impl Pull {
     pub(crate) fn compile(
         table: Arc<Table>,
         query: weir_sql::Pull,
         max_lag: u64,
         shape: Shape,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         static QUERIES: AtomicU64 = AtomicU64::new(0);
         let starts = starts(&query);
         let spans = match query.keys {
@@ -64,27 +52,25 @@ impl Pull {
             }
         };
         let id = format!("query_{}", QUERIES.fetch_add(1, Ordering::Relaxed));
-        let response = Response::finite(shape, &id, query.columns);
-        let selection =
-            Selection::Computed { predicate: query.predicate, projection: query.projection };
-        Self::new(table, selection, spans, query.limit.unwrap_or(u64::MAX), max_lag, response)
+        let response = Response::finite(shape, &id, query.columns.into());
+        let limit = query.limit.unwrap_or(u64::MAX);
+        let selector = Selector::new(&query.selection, limit)?;
+        Ok(Self::new(table, Some(selector.into()), spans, limit, max_lag, response))
     }
 
     pub(crate) fn new(
         table: Arc<Table>,
-        selection: Selection,
+        selector: Option<Box<Selector>>,
         spans: Vec<(Option<Partition>, Span)>,
         limit: u64,
         max_lag: u64,
         response: Response,
     ) -> Self {
         let known: Option<Vec<_>> = spans.iter().map(|(partition, _)| *partition).collect();
-        let mut unread =
-            known.unwrap_or_else(|| (0..table.layout.partitions()).map(Partition).collect());
+        let mut unread = known.unwrap_or_else(|| (0..table.partitions()).map(Partition).collect());
         unread.sort_unstable_by(|a, b| b.cmp(a));
         unread.dedup();
         let read = Read {
-            table: table.fingerprint,
             partition: Partition(0),
             max_lag: Some(max_lag),
             max_rows: u64::MAX,
@@ -92,7 +78,7 @@ impl Pull {
         };
         let mut pull = Self {
             table,
-            selection,
+            selector,
             spans,
             unread,
             read,
@@ -105,15 +91,26 @@ impl Pull {
         pull
     }
 
-    pub fn table(&self) -> &Table {
+    pub fn table(&self) -> &Arc<Table> {
         &self.table
+    }
+
+    /// Goes on with a later epoch of its table, whose stamp must agree with the one that it has.
+    pub fn follow(&mut self, table: Arc<Table>) {
+        self.table = table;
     }
 
     pub fn response(&mut self) -> &mut Response {
         &mut self.response
     }
 
-    /// The page that is needed next, unless the query has ended.
+    /// Whether the response has all that it will get, but for its end.
+    pub fn is_done(&self) -> bool {
+        let holds_more = self.selector.as_ref().is_some_and(|it| it.has_more(&self.response));
+        self.failure.is_some() || self.next_read().is_none() && !holds_more
+    }
+
+    /// The page that is needed next, if any is.
     pub fn next_read(&self) -> Option<&Read> {
         let wants_more = self.failure.is_none() && self.response.rows() < self.limit;
         Some(&self.read).filter(|read| wants_more && !read.spans.is_empty())
@@ -148,53 +145,40 @@ impl Pull {
         self.unread.iter().map(probe).collect()
     }
 
-    /// Whether [`Self::accept`] calls no function, so that its time is bounded by the page's size.
+    /// Whether the time of [`Self::advance`] is bounded by the size of a page.
     pub fn is_quick(&self) -> bool {
-        match &self.selection {
-            Selection::Whole => true,
-            Selection::Computed { predicate, projection } => {
-                projection.len() <= 256 && predicate.iter().chain(projection).all(is_plain)
-            }
-        }
+        self.selector.as_ref().is_none_or(|selector| selector.is_quick)
     }
 
-    /// Takes the answer to [`Self::next_read`], and adds its rows to the response.
-    pub fn accept(&mut self, page: &Page) {
-        self.lag = self.lag.max(page.lag);
-        if let Err(error) = self.write_rows(page) {
-            self.fail(error);
-        }
+    /// Whether it groups or orders, and so gives nothing until it has read everything.
+    pub fn summarizes(&self) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.summarizes())
     }
 
-    fn write_rows(&mut self, page: &Page) -> Result<(), Error> {
-        let (response, limit) = (&mut self.response, self.limit);
-        let is_wanted = |it: &Response| it.rows() < limit && it.waiting() <= RESULT_BYTES;
-        let defaulted = self.table.defaulted.as_deref();
-        let stop = match &self.selection {
-            Selection::Whole => page.rows(defaulted, |row, _| response.row(&whole(row)))?,
-            Selection::Computed { predicate, projection } => {
-                let predicate = predicate.as_ref().map(evaluator).transpose()?;
-                let projection = projection.iter().map(evaluator).collect::<Result<Vec<_>, _>>()?;
-                page.rows(defaulted, |row, arena| {
-                    let Row { key, window, values, timestamp } = *row;
-                    let passes = |test: &Evaluator| {
-                        test.eval(key, window, values, timestamp, arena) == Value::Boolean(true)
-                    };
-                    if is_wanted(response) && predicate.as_ref().is_none_or(passes) {
-                        let result = projection
-                            .iter()
-                            .map(|it| it.eval(key, window, values, timestamp, arena));
-                        response.row(arena.alloc_slice_fill_iter(result));
-                    }
-                })?
-            }
+    /// The bytes of groups and rows that it holds.
+    pub fn size(&self) -> usize {
+        self.selector.as_ref().map_or(0, |selector| selector.size())
+    }
+
+    /// Adds to the response, given the answer to [`Self::next_read`] if there was one.
+    pub fn advance(&mut self, page: Option<&Page>) {
+        let outcome = match (page, &mut self.selector) {
+            (Some(page), _) => self.accept(page),
+            (None, Some(selector)) => selector.write_more(&mut self.response),
+            (None, None) => Ok(()),
         };
-        if self.response.waiting() > RESULT_BYTES {
-            return Err(ErrorKind::TooLarge.because(format_args!(
-                "one page of rows gives more than the limit of {} MiB; select less of each row",
-                RESULT_BYTES >> 20
-            )));
-        }
+        outcome.unwrap_or_else(|error| self.fail(error));
+    }
+
+    fn accept(&mut self, page: &Page) -> Result<(), Error> {
+        self.lag = self.lag.max(page.lag);
+        let stop = page.rows(self.table.defaulted.as_deref(), |row, arena| {
+            match &mut self.selector {
+                Some(selector) => selector.add(row, arena, &mut self.response)?,
+                None => self.response.row(&whole(row)),
+            }
+            Ok(())
+        })?;
         stop.advance(&mut self.read);
         self.prepare_read();
         Ok(())
@@ -202,15 +186,17 @@ impl Pull {
 
     /// Runs the whole query on a worker in this process, and gives its response.
     pub fn run_in_process(mut self) -> Result<Vec<u8>, Error> {
-        let Workers::InProcess(monitor) = &self.table.workers else {
+        let (table, mut reader) = (self.table.clone(), Reader::default());
+        let Workers::InProcess(monitors) = &table.workers else {
             return Err(ErrorKind::Internal.because("the table's workers are in other processes"));
         };
-        let reader = Reader::new(monitor.clone());
-        while let Some(read) = self.next_read() {
-            let page = reader.read(read).map_err(|it| ErrorKind::Unavailable.because(it.reason))?;
-            self.write_rows(&page)?;
+        while !self.is_done() {
+            let page = self.next_read().map(|read| reader.read(monitors, table.stamp, read));
+            let page =
+                page.transpose().map_err(|it| ErrorKind::Unavailable.because(it.reason()))?;
+            self.advance(page.as_ref());
         }
-        Ok(self.finish())
+        self.failure.take().map_or_else(|| Ok(self.finish()), Err)
     }
 
     fn prepare_read(&mut self) {
@@ -221,7 +207,7 @@ impl Pull {
             self.read.spans.extend(here.map(|(_, span)| span.clone()));
             self.read.partition = partition;
         }
-        if matches!(self.selection, Selection::Computed { predicate: None, .. }) {
+        if self.selector.as_ref().is_some_and(|selector| selector.passes_all()) {
             self.read.max_rows = self.limit.saturating_sub(self.response.rows());
         }
     }
@@ -235,10 +221,6 @@ pub(crate) fn one_key(
     let mut from = Vec::with_capacity(32);
     key::write(key, &mut from);
     (table.partition_of(key, &from), Span { from, reach: Reach::OneKey, starts })
-}
-
-pub(crate) fn evaluator(expr: &Expr) -> Result<Evaluator, Error> {
-    Evaluator::new(expr).map_err(|error| ErrorKind::BadStatement.because(error))
 }
 
 /// The starts of the windows that can be within the query's bounds.
@@ -260,15 +242,4 @@ fn starts(query: &weir_sql::Pull) -> RangeInclusive<i64> {
 fn whole<'a>(row: &Row<'a>) -> Vec<Value<'a>> {
     let bounds = row.window.iter().flat_map(|it| [it.start, it.end]).map(|it| Value::BigInt(it.0));
     row.key.iter().copied().chain(bounds).chain(row.values.iter().copied()).collect()
-}
-
-fn is_plain(expr: &Expr) -> bool {
-    use ExprKind::*;
-    match &expr.kind {
-        Literal(_) | Column(_) | Key(_) | RowTime | WindowStart | WindowEnd => true,
-        Compare { left, right, .. } => is_plain(left) && is_plain(right),
-        Cast(operand) => is_plain(operand),
-        And(operands) => operands.len() <= 16 && operands.iter().all(is_plain),
-        _ => false,
-    }
 }

@@ -8,7 +8,8 @@ use weir_runtime::{Log, Position, Refusal, Start, Step, Transient, TransientErro
 use weir_sql::Extent;
 use weir_types::{Arena, Offset};
 
-use crate::pull::evaluator;
+use crate::selector::{Selector, evaluators};
+use crate::wire::Row;
 use crate::{Ending, Error, ErrorKind, Kafka, Response, Shape, resume};
 
 /// A response is handed over in the middle of a step once it has this many bytes waiting.
@@ -31,6 +32,8 @@ pub struct Subscription {
     response: Response,
     /// What a deletion shows. A stream has none: its NULL values are no rows.
     tombstone: Option<Vec<Evaluator>>,
+    /// For a pull query that groups or orders.
+    summary: Option<Selector>,
     limit: u64,
     /// By topic, where the query stops.
     ends: Option<Offsets>,
@@ -45,9 +48,10 @@ impl Push {
     /// Where it reads from is fixed when this returns. `state_limit` is in bytes.
     pub fn start(self, kafka: Kafka, state_limit: usize) -> Result<Subscription, Error> {
         let Kafka { log, registry } = kafka;
-        let weir_sql::Push { plan, columns, tombstone, extent, limit } = self.query;
+        let weir_sql::Push { plan, summary, columns, tombstone, extent, limit } = self.query;
+        let limit = limit.unwrap_or(u64::MAX);
         let source = lone_source(&plan);
-        if source.is_none() && (self.gives_tokens || self.resume.is_some()) {
+        if (source.is_none() || summary.is_some()) && (self.gives_tokens || self.resume.is_some()) {
             return Err(ErrorKind::BadStatement
                 .because("only a query that filters and projects can have continuation tokens"));
         }
@@ -68,10 +72,11 @@ impl Push {
             response: Response::live(self.shape, &id, columns),
             id,
             tombstone: (plan.root.kind() == RelationKind::Table)
-                .then(|| tombstone.iter().map(evaluator).collect())
+                .then(|| evaluators(&tombstone))
                 .transpose()?,
             transient: Transient::new(log, registry, plan, start, state_limit)?,
-            limit: limit.unwrap_or(u64::MAX),
+            summary: summary.map(|it| Selector::new(&it, limit)).transpose()?,
+            limit,
             ends,
             token: self.gives_tokens.then(String::new),
             last_step: Step::Worked,
@@ -97,7 +102,7 @@ impl Subscription {
 
     /// The bytes of its state.
     pub fn size(&self) -> usize {
-        self.transient.size()
+        self.transient.size() + self.summary.as_ref().map_or(0, Selector::size)
     }
 
     /// Sleeps briefly, or until input arrives, unless there is more to do.
@@ -113,14 +118,18 @@ impl Subscription {
 
     fn advance(&mut self, send: &mut dyn FnMut(Vec<u8>)) -> Result<Option<Ending>, Error> {
         let (response, limit) = (&mut self.response, self.limit);
-        let mut arena = Arena::new();
+        let (mut arena, mut outcome) = (Arena::new(), Ok(()));
         self.last_step = self.transient.step(&mut |key, window, row, timestamp| {
-            match (row, &self.tombstone) {
-                _ if response.rows() >= limit => {}
-                (Some(row), _) => response.row(row),
-                (None, None) => {}
-                (None, Some(tombstone)) => {
-                    arena.reset();
+            arena.reset();
+            match (row, &mut self.summary, &self.tombstone) {
+                _ if response.rows() >= limit || outcome.is_err() => {}
+                (Some(row), None, _) => response.row(row),
+                (Some(values), Some(summary), _) => {
+                    outcome =
+                        summary.add(&Row { key, window, values, timestamp }, &arena, response);
+                }
+                (None, _, None) => {}
+                (None, _, Some(tombstone)) => {
                     let shown =
                         tombstone.iter().map(|it| it.eval(key, window, &[], timestamp, &arena));
                     response.tombstone(arena.alloc_slice_fill_iter(shown));
@@ -130,6 +139,7 @@ impl Subscription {
                 send(response.take());
             }
         })?;
+        outcome?;
         if self.response.rows() >= limit {
             return Ok(Some(Ending::Limit));
         }
@@ -151,6 +161,12 @@ impl Subscription {
             .ends
             .as_ref()
             .is_some_and(|ends| self.last_step == Step::Idle || has_reached(ends));
+        while is_whole
+            && let Some(summary) = self.summary.as_mut().filter(|it| it.has_more(&self.response))
+        {
+            summary.write_more(&mut self.response)?;
+            send(self.response.take());
+        }
         Ok(is_whole.then_some(Ending::Completed))
     }
 }

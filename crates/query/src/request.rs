@@ -38,6 +38,12 @@ impl Request {
         self.sql.len() <= 1024 && !self.sql.contains(['(', '$'])
     }
 
+    /// The streams and tables that it names, if it can be parsed.
+    pub fn reads(&self) -> Vec<String> {
+        let statements = weir_sql::parse(&self.sql).unwrap_or_default();
+        statements.iter().flat_map(|it| it.reads()).map(str::to_owned).collect()
+    }
+
     fn properties(&self) -> impl Iterator<Item = (&String, String)> {
         let all = [&self.properties, &self.streams_properties, &self.request_properties];
         all.into_iter().flat_map(texts)
@@ -88,7 +94,7 @@ impl Catalog {
             Effect::Pull(query) => {
                 let max_lag = request.property(MAX_LAG, "a number of offsets")?.unwrap_or(u64::MAX);
                 Select::Pull(
-                    Pull::compile(self.table(&query.relation)?, query, max_lag, shape).into(),
+                    Pull::compile(self.table(&query.relation.name)?, query, max_lag, shape)?.into(),
                 )
             }
             Effect::Push(query) => Select::Push(Box::new(Push {

@@ -1,5 +1,7 @@
 //! Writes a query's result in each of the shapes that clients ask for.
 
+use std::sync::Arc;
+
 use serde_json::json;
 use weir_types::{Schema, Value};
 
@@ -33,7 +35,7 @@ pub enum Ending {
 /// The text of a result, to be taken as it grows.
 pub struct Response {
     shape: Shape,
-    columns: Schema,
+    columns: Arc<Schema>,
     /// Whether to end each line at once, for a reader that waits for whole lines.
     live: bool,
     rows: u64,
@@ -42,16 +44,16 @@ pub struct Response {
 
 impl Response {
     /// The result of a query on a table's present rows.
-    pub(crate) fn finite(shape: Shape, id: &str, columns: Schema) -> Self {
+    pub(crate) fn finite(shape: Shape, id: &str, columns: Arc<Schema>) -> Self {
         Self::new(shape, id, columns, false)
     }
 
     /// The result of a query on a topic, whose rows may be far apart. It must end with a message.
     pub(crate) fn live(shape: Shape, id: &str, columns: Schema) -> Self {
-        Self::new(shape, id, columns, shape == Shape::Tagged)
+        Self::new(shape, id, columns.into(), shape == Shape::Tagged)
     }
 
-    fn new(shape: Shape, id: &str, columns: Schema, live: bool) -> Self {
+    fn new(shape: Shape, id: &str, columns: Arc<Schema>, live: bool) -> Self {
         let mut out = Vec::with_capacity(256);
         if matches!(shape, Shape::Array | Shape::Tagged | Shape::Objects) {
             out.push(b'[');

@@ -3,56 +3,45 @@
 use std::sync::Arc;
 
 use weir_formats::{Encoder, NoRegistry, Part, Spec};
-use weir_plan::{FORMAT_VERSION, Format, FormatKind, Relation};
-use weir_runtime::{Deployment, Layout, Monitor, Ordinal};
-use weir_types::{Field, Partition, Value};
+use weir_plan::{FormatKind, Relation};
+use weir_runtime::{Monitors, Ordinal};
+use weir_types::{Column, ColumnKind, Field, Partition, Schema, SqlType, Value};
+
+use crate::outline::{Placement, Role};
+use crate::{Entry, Stamp, defaults};
 
 pub struct Table {
     pub(crate) relation: Relation,
-    pub(crate) layout: Layout,
-    pub(crate) fingerprint: Fingerprint,
-    /// How keys are written for hashing, if not canonically.
-    anchor: Option<(Format, Vec<Field>)>,
+    placement: Placement,
+    /// Its key, its windows' bounds if it has any, and its other columns.
+    pub(crate) whole: Arc<Schema>,
     /// Its other columns, if they show defaults in place of NULLs.
     pub(crate) defaulted: Option<Vec<Field>>,
+    pub stamp: Stamp,
     pub workers: Workers,
 }
 
 pub enum Workers {
-    InProcess(Monitor),
+    InProcess(Monitors),
     /// The `host:port` of their sidecars, with `{ordinal}` for a worker's number.
     Pods(Arc<str>),
 }
 
-/// Sums up what an asker takes for granted: the table, its columns and where its keys are.
-/// A worker that would disagree refuses to answer. Moving a partition does not change it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fingerprint(pub u32);
-
-impl Fingerprint {
-    pub fn of(deployment: &Deployment) -> Self {
-        let layout = deployment.layout(deployment.last_stage());
-        let columns = deployment.plan.sink.table().map(|table| (&table.schema, table.window));
-        let placement = (layout.partitions(), layout.partitioner, anchor(deployment));
-        let facts = (FORMAT_VERSION, &deployment.query, columns, placement);
-        Self(crc32fast::hash(&serde_json::to_vec(&facts).expect("no map has keys but strings")))
-    }
-}
-
-fn anchor(deployment: &Deployment) -> Option<(Format, Vec<Field>)> {
-    let anchor = deployment.plan.stages().last()?.anchor()?;
-    Some((anchor.key_format.clone(), anchor.key_fields()))
-}
-
 impl Table {
-    /// `None` unless the deployment keeps a table.
-    pub(crate) fn new(deployment: &Deployment, workers: Workers) -> Option<Self> {
+    /// `None` unless the entry has a query that keeps a table.
+    pub(crate) fn new(entry: &Entry, workers: Workers) -> Option<Self> {
+        let (relation, query) = (&entry.relation, entry.query.as_ref()?);
+        let bound =
+            |name: &str| Column { name: name.into(), ty: SqlType::BigInt, kind: ColumnKind::Key };
+        let bounds = relation.window.iter().flat_map(|_| ["WINDOWSTART", "WINDOWEND"].map(bound));
+        let others = relation.schema.columns.iter().filter(|it| it.kind != ColumnKind::Key);
+        let columns = relation.schema.keys().cloned().chain(bounds).chain(others.cloned());
         Some(Self {
-            relation: deployment.plan.sink.table()?.clone(),
-            layout: deployment.layout(deployment.last_stage()).clone(),
-            fingerprint: Fingerprint::of(deployment),
-            anchor: anchor(deployment),
-            defaulted: crate::defaults::columns(&deployment.plan.sink),
+            placement: query.placement.clone()?,
+            relation: relation.clone(),
+            whole: Schema { columns: columns.collect() }.into(),
+            defaulted: defaults::columns(relation).filter(|_| query.role == Role::Creates),
+            stamp: query.stamp(relation),
             workers,
         })
     }
@@ -61,21 +50,28 @@ impl Table {
         &self.relation.name
     }
 
-    pub fn owner(&self, partition: Partition) -> Ordinal {
-        self.layout.owner(partition)
+    pub(crate) fn partitions(&self) -> u32 {
+        self.placement.layout.partitions()
     }
 
-    pub fn standbys(&self, partition: Partition) -> &[Ordinal] {
-        self.layout.standbys(partition)
+    pub fn ordinals(&self) -> impl Iterator<Item = Ordinal> + use<> {
+        (0..self.placement.workers).map(Ordinal)
+    }
+
+    /// The workers that keep a partition: its owner, and then its standbys.
+    pub fn keepers(&self, partition: Partition) -> impl Iterator<Item = Ordinal> {
+        let layout = &self.placement.layout;
+        std::iter::once(layout.owner(partition)).chain(layout.standbys(partition).iter().copied())
     }
 
     /// The partition of a key, or `None` if it could be in any.
     pub(crate) fn partition_of(&self, key: &[Value<'_>], canonical: &[u8]) -> Option<Partition> {
-        if self.layout.partitions() == 1 {
+        let Placement { layout, anchor, .. } = &self.placement;
+        if layout.partitions() == 1 {
             return Some(Partition(0));
         }
-        let Some((format, fields)) = &self.anchor else {
-            return self.layout.partition_of(canonical);
+        let Some((format, fields)) = anchor else {
+            return layout.partition_of(canonical);
         };
         let same_types =
             self.relation.schema.keys().map(|it| &it.ty).eq(fields.iter().map(|it| &it.ty));
@@ -85,7 +81,7 @@ impl Table {
         let spec = Spec { format, fields, topic: "", part: Part::Key };
         let mut bytes = Vec::new();
         let present = Encoder::new(spec, &NoRegistry).ok()?.encode(key, &mut bytes).ok()?;
-        self.layout.partition_of(&bytes).filter(|_| present)
+        layout.partition_of(&bytes).filter(|_| present)
     }
 }
 

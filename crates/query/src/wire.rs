@@ -5,23 +5,22 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use weir_runtime::Ordinal;
+use weir_runtime::Epoch;
 use weir_types::pack::{self, Corrupt};
 use weir_types::{Arena, Field, Partition, Timestamp, Value, Window, key, limits};
 
-use crate::table::Fingerprint;
+use crate::{Entry, Error, Stamp};
 
 /// The longest message. On a connection, each follows its length as a big-endian `u32`, and
-/// answers come in the order of their questions.
+/// answers come in the order of their questions. Even an empty question gets one.
 pub const MESSAGE_BYTES: usize = 2 * limits::RECORD_BYTES;
 
 /// The most spans in one question. The asker keeps the rest for later.
 const SPANS: usize = 512;
 
-/// A question to a worker.
+/// The rows that a question asks for. With the question goes the asker's [`Stamp`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Read {
-    pub(crate) table: Fingerprint,
     pub partition: Partition,
     /// How many changelog offsets a standby may be behind, if one may answer at all.
     pub(crate) max_lag: Option<u64>,
@@ -54,11 +53,13 @@ pub struct Page {
 }
 
 /// Why a worker gave no rows.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    pub reason: String,
-    /// Who owns the partition by the worker's map, which may be newer than the asker's.
-    pub owner: Option<Ordinal>,
+#[derive(Clone, Debug, PartialEq)]
+pub enum Refusal {
+    /// The asker's facts are old. These are the worker's.
+    Outdated(Box<Entry>),
+    /// It expects to have them in a moment.
+    NotYet(String),
+    Unable(String),
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +80,12 @@ pub(crate) struct Stop {
 
 const NO: u8 = 0;
 const YES: u8 = 1;
+
+/// How an answer begins.
+const PAGE: u8 = 0;
+const OUTDATED: u8 = 1;
+const NOT_YET: u8 = 2;
+const UNABLE: u8 = 3;
 
 fn write_option<T>(value: Option<T>, out: &mut Vec<u8>, write: impl FnOnce(T, &mut Vec<u8>)) {
     out.push(if value.is_some() { YES } else { NO });
@@ -102,36 +109,53 @@ fn read_vec(input: &mut &[u8]) -> Result<Vec<u8>, Corrupt> {
     pack::read_bytes(input).map(Vec::from)
 }
 
+impl Stamp {
+    /// Without rows to read, it only asks whether the stamp is outdated.
+    pub fn question(self, read: Option<&Read>) -> Vec<u8> {
+        let mut out = Vec::with_capacity(96);
+        for number in [self.incarnation.into(), self.epoch.0, self.fingerprint.into()] {
+            pack::write_unsigned(number, &mut out);
+        }
+        write_option(read, &mut out, Read::encode);
+        out
+    }
+}
+
+pub(crate) fn read_question(mut input: &[u8]) -> Result<(Stamp, Option<Read>), Corrupt> {
+    let input = &mut input;
+    let stamp = Stamp {
+        incarnation: read_u32(input)?,
+        epoch: Epoch(pack::read_unsigned(input)?),
+        fingerprint: read_u32(input)?,
+    };
+    Ok((stamp, read_option(input, Read::decode)?))
+}
+
 impl Read {
     /// Whether it is about one key, and so is quick.
     pub fn is_lookup(&self) -> bool {
         self.spans.len() <= 1 && self.spans.iter().all(|span| span.reach == Reach::OneKey)
     }
 
-    pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(64);
-        let (table, partition) = (self.table.0.into(), self.partition.0.into());
-        for number in [table, partition, self.max_rows] {
-            pack::write_unsigned(number, &mut out);
-        }
-        write_option(self.max_lag, &mut out, pack::write_unsigned);
-        pack::write_unsigned(self.spans.len().min(SPANS) as u64, &mut out);
+    fn encode(&self, out: &mut Vec<u8>) {
+        pack::write_unsigned(self.partition.0.into(), out);
+        pack::write_unsigned(self.max_rows, out);
+        write_option(self.max_lag, out, pack::write_unsigned);
+        pack::write_unsigned(self.spans.len().min(SPANS) as u64, out);
         for span in self.spans.iter().take(SPANS) {
-            pack::write_bytes(&span.from, &mut out);
-            pack::write_signed(*span.starts.start(), &mut out);
-            pack::write_signed(*span.starts.end(), &mut out);
+            pack::write_bytes(&span.from, out);
+            pack::write_signed(*span.starts.start(), out);
+            pack::write_signed(*span.starts.end(), out);
             let to = match &span.reach {
                 Reach::OneKey => None,
                 Reach::Before(to) => Some(to.as_deref()),
             };
-            write_option(to, &mut out, |to, out| write_option(to, out, pack::write_bytes));
+            write_option(to, out, |to, out| write_option(to, out, pack::write_bytes));
         }
-        out
     }
 
-    pub(crate) fn decode(mut input: &[u8]) -> Result<Self, Corrupt> {
-        let input = &mut input;
-        let (table, partition) = (Fingerprint(read_u32(input)?), Partition(read_u32(input)?));
+    fn decode(input: &mut &[u8]) -> Result<Self, Corrupt> {
+        let partition = Partition(read_u32(input)?);
         let max_rows = pack::read_unsigned(input)?;
         let max_lag = read_option(input, pack::read_unsigned)?;
         let spans = (0..pack::read_length(input)?.min(SPANS)).map(|_| {
@@ -140,7 +164,7 @@ impl Read {
             let to = read_option(input, |input| read_option(input, read_vec))?;
             Ok(Span { from, reach: to.map_or(Reach::OneKey, Reach::Before), starts })
         });
-        Ok(Self { table, partition, max_lag, max_rows, spans: spans.collect::<Result<_, _>>()? })
+        Ok(Self { partition, max_lag, max_rows, spans: spans.collect::<Result<_, _>>()? })
     }
 }
 
@@ -161,31 +185,50 @@ impl Stop {
 }
 
 impl Refusal {
-    pub fn new(reason: impl ToString) -> Self {
-        Self { reason: reason.to_string(), owner: None }
+    pub fn unable(reason: impl ToString) -> Self {
+        Self::Unable(reason.to_string())
+    }
+
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::Outdated(_) => "it runs another version of the table",
+            Self::NotYet(reason) | Self::Unable(reason) => reason,
+        }
     }
 
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
-        out.push(NO);
-        pack::write_bytes(self.reason.as_bytes(), out);
-        write_option(self.owner.map(|owner| owner.0.into()), out, pack::write_unsigned);
+        out.push(match self {
+            Self::Outdated(_) => OUTDATED,
+            Self::NotYet(_) => NOT_YET,
+            Self::Unable(_) => UNABLE,
+        });
+        match self {
+            Self::Outdated(news) => {
+                serde_json::to_writer(out, news).expect("no map has keys but strings");
+            }
+            _ => out.extend(self.reason().bytes()),
+        }
     }
 
-    fn read(input: &mut &[u8]) -> Result<Self, Corrupt> {
-        let reason = String::from_utf8_lossy(pack::read_bytes(input)?).into_owned();
-        Ok(Self { reason, owner: read_option(input, read_u32)?.map(Ordinal) })
+    fn read(kind: u8, rest: &[u8]) -> Result<Self, Corrupt> {
+        let reason = || String::from_utf8_lossy(rest).into_owned();
+        Ok(match kind {
+            OUTDATED => Self::Outdated(serde_json::from_slice(rest).map_err(|_| Corrupt)?),
+            NOT_YET => Self::NotYet(reason()),
+            _ => Self::Unable(reason()),
+        })
     }
 }
 
 impl From<Corrupt> for Refusal {
     fn from(_: Corrupt) -> Self {
-        Self::new("a message could not be decoded")
+        Self::unable("a message could not be decoded")
     }
 }
 
 impl Page {
     pub(crate) fn write_start(lag: Option<u64>, out: &mut Vec<u8>) {
-        out.push(YES);
+        out.push(PAGE);
         write_option(lag, out, pack::write_unsigned);
     }
 
@@ -212,8 +255,9 @@ impl Page {
     /// Takes a worker's answer.
     pub fn decode(bytes: Vec<u8>) -> Result<Self, Refusal> {
         let mut input = bytes.as_slice();
-        if pack::read_byte(&mut input)? == NO {
-            return Err(Refusal::read(&mut input)?);
+        match pack::read_byte(&mut input)? {
+            PAGE => {}
+            kind => return Err(Refusal::read(kind, input)?),
         }
         let lag = read_option(&mut input, pack::read_unsigned)?;
         Ok(Self { lag, rows_at: bytes.len() - input.len(), bytes })
@@ -223,8 +267,8 @@ impl Page {
     pub(crate) fn rows(
         &self,
         defaulted: Option<&[Field]>,
-        mut visit: impl for<'a> FnMut(&Row<'a>, &'a Arena),
-    ) -> Result<Stop, Corrupt> {
+        mut visit: impl for<'a> FnMut(&Row<'a>, &'a Arena) -> Result<(), Error>,
+    ) -> Result<Stop, Error> {
         let mut arena = Arena::new();
         let mut at = self.rows_at;
         loop {
@@ -248,7 +292,7 @@ impl Page {
             if let Some(fields) = defaulted {
                 row.values = crate::defaults::fill(row.values, fields, &arena);
             }
-            visit(&row, &arena);
+            visit(&row, &arena)?;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use weir_plan::{Expr, Plan, Relation};
+use weir_plan::{Call, Expr, Plan, Relation, SortKey};
 use weir_types::{OwnedValue, Schema};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,13 +46,31 @@ pub struct Pull {
     pub relation: Relation,
     /// The result's columns. Those that are the table's key, or its window's bounds, are keys.
     pub columns: Schema,
-    pub projection: Vec<Expr>,
-    /// The whole WHERE clause. The bounds below only say which rows need not be read.
-    pub predicate: Option<Expr>,
+    /// It has the whole WHERE clause. The bounds below only say which rows need not be read.
+    pub selection: Selection,
     pub keys: Keys,
     pub window_start: RangeInclusive<i64>,
     pub window_end: RangeInclusive<i64>,
     pub limit: Option<u64>,
+}
+
+/// What a pull query makes of the rows that it reads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Selection {
+    pub predicate: Option<Expr>,
+    pub grouping: Option<Grouping>,
+    pub order: Vec<SortKey>,
+    pub projection: Vec<Expr>,
+}
+
+/// Makes a row of each group, which HAVING, ORDER BY and SELECT then read: `Key(i)` is a part of
+/// its key, and `Column(i)` the result of a call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grouping {
+    /// If it is empty there is one group, even of no rows.
+    pub key: Vec<Expr>,
+    pub calls: Vec<Call>,
+    pub having: Option<Expr>,
 }
 
 /// The keys outside which no row passes a pull query's predicate.
@@ -67,8 +85,10 @@ pub enum Keys {
 /// A query whose rows go to the caller as its sources are read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Push {
-    /// Its root's row is the result's row, whatever the key is.
+    /// Its root's row is the result's row, whatever the key is, unless there is a `summary`.
     pub plan: Plan,
+    /// What a pull query that groups or orders a stream makes of the root's rows.
+    pub summary: Option<Box<Selection>>,
     pub columns: Schema,
     /// For each result column, what it shows of a deleted row: `Key`, a window's bound, or NULL.
     pub tombstone: Vec<Expr>,

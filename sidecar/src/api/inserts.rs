@@ -20,7 +20,7 @@ pub async fn stream(caller: Caller, shape: Shape, mut lines: Content) -> Result<
     check_inserts_allowed(&server)?;
     let slot = server.inserts.take()?;
     let Opening { target } = parse_json(&lines.line().await?.unwrap_or_default())?;
-    let open = move || server.setup.host.catalog().inserter(&target, (server.setup.connect)()?);
+    let open = move || server.setup.known.catalog().inserter(&target, (server.setup.connect)()?);
     let inserter = blocking(open).await?;
 
     let (feed, response) = caller.feed(shape);

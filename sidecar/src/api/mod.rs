@@ -5,6 +5,7 @@ mod feed;
 mod inserts;
 mod pull;
 mod push;
+mod select;
 mod statements;
 
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, ORIGIN, WWW_AUTHEN
 use axum::http::{HeaderValue, Method, Request, StatusCode, Version};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use weir_query::{Error, ErrorKind, Select, Shape};
+use weir_query::{Error, ErrorKind, Shape};
 
 pub use self::content::Content;
 use crate::peers::tunnel;
@@ -27,6 +28,8 @@ use crate::token::Grant;
 /// How long a request may take to arrive and for its response to begin.
 const DEADLINE: Duration = Duration::from_secs(30);
 
+const DEAD_LETTERS_PATH: &str = "/v1/dead-letters/";
+
 const JSON: &str = "application/json";
 const DELIMITED: &str = "application/vnd.ksqlapi.delimited.v1";
 const KSQL_JSON: &str = "application/vnd.ksql.v1+json";
@@ -34,6 +37,7 @@ const KSQL_JSON: &str = "application/vnd.ksql.v1+json";
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
     Rows,
+    DeadLetters,
     QueryStream,
     Query,
     Ksql,
@@ -47,8 +51,9 @@ enum Route {
 }
 
 /// A path that ends in a slash is a prefix.
-static ROUTES: [(&str, Method, Route); 13] = [
-    (pull::ROWS_PATH, Method::GET, Route::Rows),
+static ROUTES: [(&str, Method, Route); 14] = [
+    (select::ROWS_PATH, Method::GET, Route::Rows),
+    (DEAD_LETTERS_PATH, Method::GET, Route::DeadLetters),
     ("/query-stream", Method::POST, Route::QueryStream),
     ("/query", Method::POST, Route::Query),
     ("/ksql", Method::POST, Route::Ksql),
@@ -64,6 +69,7 @@ static ROUTES: [(&str, Method, Route); 13] = [
 ];
 
 /// A request's caller, as a response that lasts needs to know it.
+#[derive(Clone)]
 struct Caller {
     server: Arc<Server>,
     grant: Grant,
@@ -122,12 +128,20 @@ async fn handle(
 ) -> Result<Response, Error> {
     let server = &caller.server;
     Ok(match route {
-        Route::Rows => {
-            let pull = pull::by_key(server, request.uri())?;
-            pull::answer(caller, pull).await?
+        Route::Rows => select::by_key(caller, request.uri()).await?,
+        Route::DeadLetters => {
+            let topic = request.uri().path()[DEAD_LETTERS_PATH.len()..].to_owned();
+            let (slot, server) = (server.scans.take()?, caller.server);
+            let read = move || {
+                let (_slot, kafka) = (slot, (server.setup.connect)()?);
+                server.setup.known.catalog().dead_letters(&topic, &*kafka.log)
+            };
+            Json(blocking(read).await?).into_response()
         }
-        Route::QueryStream => select(caller, accepted_shape(&request)?, request).await?,
-        Route::Query => select(caller, Shape::Tagged, request).await?,
+        Route::QueryStream => {
+            select::sql(caller, accepted_shape(&request)?, request.into_body()).await?
+        }
+        Route::Query => select::sql(caller, Shape::Tagged, request.into_body()).await?,
         Route::Ksql => statements::run(caller.server, request.into_body().json().await?).await?,
         Route::CloseQuery => push::close(server, request.into_body().json().await?)?,
         Route::InsertsStream => {
@@ -155,24 +169,6 @@ async fn handle(
             ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response()
         }
     })
-}
-
-async fn select(
-    caller: Caller,
-    shape: Shape,
-    request: Request<Content>,
-) -> Result<Response, Error> {
-    let request: weir_query::Request = request.into_body().json().await?;
-    let catalog = caller.server.setup.host.catalog();
-    let select = if request.is_quick() {
-        catalog.select(&request, shape)?
-    } else {
-        blocking(move || catalog.select(&request, shape)).await?
-    };
-    match select {
-        Select::Pull(pull) => pull::answer(caller, *pull).await,
-        Select::Push(push) => push::answer(caller, push, shape).await,
-    }
 }
 
 /// The first shape in `Accept` that there is.

@@ -2,130 +2,135 @@
 
 use std::time::{Duration, Instant};
 
-use axum::http::{HeaderName, Uri};
+use axum::http::HeaderName;
 use axum::response::Response;
 use futures::{StreamExt, TryStreamExt, stream};
-use percent_encoding::percent_decode_str;
-use weir_query::{Error, ErrorKind, Lookup, Pull, Shape};
+use weir_query::{Error, ErrorKind, Pull, Shape};
 
 use super::Caller;
 use super::feed::Feed;
+use crate::peers::route::fetch;
+use crate::running::Member;
 use crate::server::{Server, blocking};
 
-pub const ROWS_PATH: &str = "/v1/tables/";
 /// How many changelog offsets behind the furthest standby was, if any answered.
 const LAG_HEADER: HeaderName = HeaderName::from_static("weir-standby-lag");
 /// A response is held back until it is this long or this late, so that a failure sets its status.
 const HELD_BYTES: usize = 64 << 10;
 const HELD_TIME: Duration = Duration::from_secs(1);
+/// One that has nothing to show until its end is held for longer.
+const SUMMARY_HELD_TIME: Duration = Duration::from_secs(20);
 const PROBES_AT_ONCE: usize = 16;
 
-/// The query for `/v1/tables/{name}/rows/{key}`.
-pub fn by_key(server: &Server, uri: &Uri) -> Result<Pull, Error> {
-    let bad = |message| ErrorKind::BadRequest.because(message);
-    let segments =
-        uri.path()[ROWS_PATH.len()..].split('/').map(|it| percent_decode_str(it).decode_utf8());
-    let segments =
-        segments.collect::<Result<Vec<_>, _>>().map_err(|_| bad("the path is not UTF-8".into()))?;
-    let (table, key) = match segments.as_slice() {
-        [table, rows, key @ ..] if rows == "rows" => (table, key),
-        _ => return Err(bad("the path is /v1/tables/{name}/rows/{key}".to_owned())),
+pub async fn answer(caller: &Caller, mut pull: Pull) -> Result<Response, Error> {
+    let (server, shape) = (&*caller.server, pull.response().shape());
+    let member = pull.summarizes().then(|| server.running.join(None));
+    let held_time = match shape {
+        // A lone row's status says whether there is one, so it always waits for the answer.
+        Shape::Object => Duration::MAX,
+        _ if pull.summarizes() => SUMMARY_HELD_TIME,
+        _ => HELD_TIME,
     };
-    let (mut from, mut to, mut max_lag) = (i64::MIN, i64::MAX, u64::MAX);
-    for parameter in uri.query().into_iter().flat_map(|query| query.split_terminator('&')) {
-        let read = match parameter.split_once('=') {
-            Some(("from", value)) => value.parse().map(|it| from = it).ok(),
-            Some(("to", value)) => value.parse().map(|it| to = it).ok(),
-            Some(("maxLag", value)) => value.parse().map(|it| max_lag = it).ok(),
-            _ => None,
-        };
-        read.ok_or_else(|| {
-            bad(format!("`{parameter}`: give `from`, `to` or `maxLag` a whole number"))
-        })?;
-    }
-    server.setup.host.catalog().look_up(Lookup { table, key, window_starts: from..=to, max_lag })
-}
-
-pub async fn answer(caller: Caller, mut pull: Pull) -> Result<Response, Error> {
-    let (server, started) = (&*caller.server, Instant::now());
-    let shape = pull.response().shape();
-    // A lone row's status says whether there is one, so it always waits for the answer.
-    let is_held = |pull: &mut Pull| {
-        shape == Shape::Object
-            || pull.response().waiting() < HELD_BYTES && started.elapsed() < HELD_TIME
-    };
-    while pull.next_read().is_some() && is_held(&mut pull) {
-        pull = advance(server, pull).await?;
+    let (started, mut slot) = (Instant::now(), None);
+    while !pull.is_done() {
+        pull = advance(server, pull, member.as_ref()).await?;
+        if pull.is_done() {
+            break;
+        }
+        let (is_full, elapsed) = (pull.response().waiting() >= HELD_BYTES, started.elapsed());
+        if slot.is_none() && (is_full || elapsed >= HELD_TIME) {
+            slot = Some(server.scans.take()?);
+        }
+        if is_full || elapsed >= held_time {
+            return Box::pin(begin_stream(caller, pull, member, slot)).await;
+        }
     }
     if let Some(error) = pull.failure() {
         return Err(error.clone());
     }
-    let mut lag = pull.lag();
-    let mut response = if pull.next_read().is_some() {
-        let slot = server.scans.take()?;
-        lag = lag.max(Box::pin(probe(server, &pull)).await?);
-        // The caller is told of a standby now or never.
-        if lag.is_none() {
-            pull.refuse_standbys();
-        }
-        let (feed, response) = caller.feed(shape);
-        tokio::spawn(async move {
-            stream_rest(pull, feed).await;
-            drop(slot);
-        });
-        response
-    } else if shape == Shape::Object && pull.response().rows() == 0 {
-        super::refusal(ErrorKind::NotFound.because("no row has this key"))
-    } else {
-        caller.reply(shape, pull.finish())
+    let lag = pull.lag();
+    let response = match shape == Shape::Object && pull.response().rows() == 0 {
+        true => super::refusal(ErrorKind::NotFound.because("no row has this key")),
+        false => caller.reply(shape, pull.finish()),
     };
-    if let Some(lag) = lag {
-        response.headers_mut().insert(LAG_HEADER, lag.into());
-    }
-    Ok(response)
+    Ok(with_lag(response, lag))
 }
 
-/// Reads a page. A failure of the query is kept in it, to be the end of its response.
-async fn advance(server: &Server, mut pull: Pull) -> Result<Pull, Error> {
-    let Some(read) = pull.next_read() else { return Ok(pull) };
-    let page = server.setup.peers.read(pull.table(), read).await;
-    if page.as_ref().is_ok_and(|page| page.lag.is_some()) {
+/// Reads a page, or writes more of what was read. A failure of the query is kept in it, to be the
+/// end of its response.
+async fn advance(server: &Server, mut pull: Pull, member: Option<&Member>) -> Result<Pull, Error> {
+    let mut table = pull.table().clone();
+    let page = match pull.next_read() {
+        Some(read) => fetch(server, &mut table, read).await.map(Some),
+        None => Ok(None),
+    };
+    pull.follow(table);
+    if page.iter().flatten().any(|page| page.lag.is_some()) {
         server.metrics.standby_reads.inc();
     }
     match page {
         Err(error) => pull.fail(error),
-        Ok(page) if pull.is_quick() => pull.accept(&page),
+        Ok(page) if pull.is_quick() => pull.advance(page.as_ref()),
         Ok(page) => {
-            let accept = move || {
-                pull.accept(&page);
+            let advance = move || {
+                pull.advance(page.as_ref());
                 Ok(pull)
             };
-            return blocking(accept).await;
+            pull = Box::pin(blocking(advance)).await?;
         }
+    }
+    if let Some(Err(error)) = member.map(|member| member.report(pull.size())) {
+        pull.fail(error);
     }
     Ok(pull)
 }
 
-/// Makes sure that the remaining partitions can be read, and gives the lag of the furthest standby.
-async fn probe(server: &Server, pull: &Pull) -> Result<Option<u64>, Error> {
-    let table = pull.table();
+/// First makes sure that the remaining partitions can be read. `slot` is held to the end.
+async fn begin_stream(
+    caller: &Caller,
+    mut pull: Pull,
+    member: Option<Member>,
+    slot: impl Send + 'static,
+) -> Result<Response, Error> {
+    let (table, lag) = (pull.table().clone(), pull.lag());
+    let table = &table;
     let pages = stream::iter(pull.probes())
-        .map(|read| async move { server.setup.peers.read(table, &read).await })
+        .map(|read| async move { fetch(&caller.server, &mut table.clone(), &read).await })
         .buffer_unordered(PROBES_AT_ONCE);
-    pages.try_fold(None, |lag, page| async move { Ok(page.lag.max(lag)) }).await
+    let lag = pages.try_fold(lag, |lag, page| async move { Ok(page.lag.max(lag)) }).await?;
+    // The caller is told of a standby now or never.
+    if lag.is_none() {
+        pull.refuse_standbys();
+    }
+    let (feed, response) = caller.clone().feed(pull.response().shape());
+    tokio::spawn(async move {
+        let last = stream_rest(pull, member, &feed).await;
+        drop(slot);
+        feed.finish(last.unwrap_or_else(|error| error.to_json().to_string().into()));
+    });
+    Ok(with_lag(response, lag))
 }
 
-async fn stream_rest(mut pull: Pull, feed: Feed) {
-    while pull.next_read().is_some() {
+/// Gives the end of the response.
+async fn stream_rest(
+    mut pull: Pull,
+    member: Option<Member>,
+    feed: &Feed,
+) -> Result<Vec<u8>, Error> {
+    while !pull.is_done() {
         let chunk = pull.response().take();
         let sent = if chunk.is_empty() { Ok(()) } else { feed.send(chunk).await };
-        if let Err(error) = sent.and_then(|()| feed.check()) {
-            pull.fail(error);
+        match sent.and_then(|()| feed.check()) {
+            Ok(()) => pull = advance(&feed.caller.server, pull, member.as_ref()).await?,
+            Err(error) => pull.fail(error),
         }
-        pull = match advance(&feed.caller.server, pull).await {
-            Ok(pull) => pull,
-            Err(error) => return feed.finish(error.to_json().to_string().into()),
-        };
     }
-    feed.finish(pull.finish());
+    Ok(pull.finish())
+}
+
+fn with_lag(mut response: Response, lag: Option<u64>) -> Response {
+    if let Some(lag) = lag {
+        response.headers_mut().insert(LAG_HEADER, lag.into());
+    }
+    response
 }

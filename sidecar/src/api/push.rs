@@ -27,7 +27,7 @@ pub async fn answer(caller: Caller, push: Box<Push>, shape: Shape) -> Result<Res
     let runtime = Handle::current();
     let run = move || {
         server.metrics.push_queries.inc();
-        let state_limit = server.setup.limits.push_state_bytes;
+        let state_limit = server.setup.limits.state_bytes;
         let last = match (server.setup.connect)().and_then(|kafka| push.start(kafka, state_limit)) {
             Ok(mut subscription) => {
                 drop(started.send(Ok(())));
@@ -51,28 +51,25 @@ pub async fn answer(caller: Caller, push: Box<Push>, shape: Shape) -> Result<Res
 }
 
 fn follow(subscription: &mut Subscription, feed: &Feed, runtime: &Handle) -> Ending {
-    let subscribers = &feed.caller.server.subscribers;
-    subscribers.add(&subscription.id);
-    let ending = loop {
+    let member = feed.caller.server.running.join(Some(subscription.id.clone()));
+    loop {
         let mut sent = Ok(());
         let ending = subscription.step(&mut |chunk| {
             if sent.is_ok() {
                 sent = runtime.block_on(feed.send(chunk));
             }
         });
-        let ending = ending.or_else(|| subscribers.report(&subscription.id, subscription.size()));
-        match (sent.and_then(|()| feed.check()), ending) {
-            (Err(error), _) => break Ending::Failed(error),
-            (Ok(()), Some(ending)) => break ending,
+        match (sent.and_then(|()| feed.check()).and(member.report(subscription.size())), ending) {
+            (Err(error), _) => return Ending::Failed(error),
+            (Ok(()), Some(ending)) => return ending,
+            (Ok(()), None) if member.is_closed() => return Ending::Completed,
             (Ok(()), None) => subscription.wait(),
         }
-    };
-    subscribers.remove(&subscription.id);
-    ending
+    }
 }
 
 pub fn close(server: &Server, Close { query_id }: Close) -> Result<Response, Error> {
-    server.subscribers.close(&query_id).then(Response::default).ok_or_else(|| {
+    server.running.close(&query_id).then(Response::default).ok_or_else(|| {
         ErrorKind::BadRequest.because(format_args!(
             "no push query `{query_id}` runs on this server; closing its connection also ends a query"
         ))

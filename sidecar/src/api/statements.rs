@@ -18,7 +18,7 @@ pub async fn run(server: Arc<Server>, request: Request) -> Result<Response, Erro
 
 impl Surroundings for Server {
     fn catalog(&self) -> Arc<Catalog> {
-        self.setup.host.catalog()
+        self.setup.known.catalog()
     }
 
     fn kafka(&self) -> Result<Kafka, Error> {
@@ -26,7 +26,8 @@ impl Surroundings for Server {
     }
 
     fn define(&self, statement: &str) -> Result<(), Error> {
-        self.setup.host.define(statement).map_err(|reason| ErrorKind::BadStatement.because(reason))
+        let defined = self.setup.known.host.define(statement);
+        defined.map_err(|reason| ErrorKind::BadStatement.because(reason))
     }
 
     fn check_inserts_allowed(&self) -> Result<(), Error> {

@@ -3,88 +3,141 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{sleep, timeout};
-use weir_query::MESSAGE_BYTES;
+use tokio::time::error::Elapsed;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use weir_query::{MESSAGE_BYTES, Page, Read, Refusal, Stamp};
 
 /// How long a worker has to connect, or to answer, before it is taken to be down.
-pub const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(3);
+const BRIEF_PATIENCE: Duration = Duration::from_millis(750);
 const RETRY: Duration = Duration::from_millis(100);
 /// A worker that is down is left alone when nobody has asked for it for this long.
 const UNWANTED: Duration = Duration::from_secs(10);
 const QUEUE: usize = 256;
+pub const SILENT: &str = "it does not answer";
 
-type Reply = oneshot::Sender<Result<Vec<u8>, String>>;
+pub type Answer = Result<Page, Refusal>;
+type Reply = oneshot::Sender<Answer>;
 
 struct Call {
     question: Vec<u8>,
     reply: Reply,
 }
 
-/// The connection is closed when the last clone is dropped.
-#[derive(Clone)]
-pub struct Link(mpsc::Sender<Call>);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    /// There are others to ask.
+    Brief,
+    Full,
+}
+
+/// The connection is closed when this is dropped.
+pub struct Link {
+    calls: mpsc::Sender<Call>,
+    /// Once one caller has waited in vain, those with others to ask need not until then.
+    suspect_until: Mutex<Instant>,
+}
 
 impl Link {
     pub fn spawn<S, F>(connect: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
-        S: AsyncRead + AsyncWrite + Send,
+        S: AsyncRead + AsyncWrite + Send + Unpin,
         F: Future<Output = anyhow::Result<S>> + Send,
     {
-        let (sender, mut calls) = mpsc::channel::<Call>(QUEUE);
+        let (sender, calls) = mpsc::channel(QUEUE);
         tokio::spawn(async move {
             let connect = || async {
-                let stream = timeout(PATIENCE, connect()).await.context("it does not connect");
-                stream.flatten().map_err(|error| format!("{error:#}"))
+                let stream = timeout(PATIENCE, async { greet(connect().await?).await }).await;
+                stream.context(SILENT).flatten().map_err(|it| Refusal::unable(format!("{it:#}")))
             };
-            while let Some(first) = calls.recv().await {
-                let (stream, batch) = match connect().await {
-                    Ok(stream) => (stream, vec![first]),
-                    Err(reason) => {
-                        drop(first.reply.send(Err(reason.clone())));
-                        let Some(stream) = while_down(&connect, reason, &mut calls).await else {
-                            continue;
-                        };
-                        (stream, Vec::new())
-                    }
-                };
-                if let Err(error) = exchange(stream, batch, &mut calls).await {
-                    tracing::info!("a connection to a worker ended: {error:#}");
-                }
-            }
+            keep_connected(&connect, calls).await;
         });
-        Self(sender)
+        Self { calls: sender, suspect_until: Mutex::new(Instant::now()) }
     }
 
-    pub async fn call(&self, question: Vec<u8>) -> Result<Vec<u8>, String> {
+    /// `None` if the worker is silent.
+    pub async fn ask(
+        &self,
+        stamp: Stamp,
+        read: Option<&Read>,
+        patience: Patience,
+    ) -> Option<Answer> {
+        let now = Instant::now();
+        let limit = match patience {
+            Patience::Brief if now < *self.suspect_until.lock() => return None,
+            Patience::Brief => BRIEF_PATIENCE,
+            Patience::Full => PATIENCE,
+        };
         let (reply, answer) = oneshot::channel();
-        drop(self.0.send(Call { question, reply }).await);
-        answer.await.unwrap_or_else(|_| Err("the connection to it was lost".to_owned()))
+        let call = async {
+            drop(self.calls.send(Call { question: stamp.question(read), reply }).await);
+            answer.await.unwrap_or_else(|_| Err(Refusal::unable("the connection to it was lost")))
+        };
+        let answer = timeout_at(now + limit, call).await.ok();
+        if answer.is_none() {
+            // By then it has answered, or it counts as down.
+            *self.suspect_until.lock() = now + PATIENCE;
+        }
+        answer
+    }
+}
+
+/// The kernel takes connections for a process that is frozen, so only an answer shows that it is up.
+async fn greet<S: AsyncRead + AsyncWrite + Unpin>(mut stream: S) -> anyhow::Result<S> {
+    stream.write_u32(0).await?;
+    stream.flush().await?;
+    read_answer(&mut stream).await.map(|_| stream)
+}
+
+/// Connects when there is something to ask.
+async fn keep_connected<S: AsyncRead + AsyncWrite, F: Future<Output = Result<S, Refusal>>>(
+    connect: &impl Fn() -> F,
+    mut calls: mpsc::Receiver<Call>,
+) {
+    while let Some(first) = calls.recv().await {
+        let (mut connection, mut batch) = (connect().await, vec![first]);
+        loop {
+            let refusal = match connection {
+                Err(refusal) => refusal,
+                Ok(stream) => match exchange(stream, &mut batch, &mut calls).await {
+                    Err(error) if error.is::<Elapsed>() => Refusal::unable(SILENT),
+                    Err(error) => {
+                        break tracing::info!("a connection to a worker ended: {error:#}");
+                    }
+                    Ok(()) => return,
+                },
+            };
+            batch.drain(..).for_each(|call| drop(call.reply.send(Err(refusal.clone()))));
+            let Some(stream) = while_down(connect, refusal, &mut calls).await else { break };
+            connection = Ok(stream);
+        }
     }
 }
 
 /// Refuses calls at once, so that they can turn to a standby, while it tries to connect again.
-async fn while_down<S, F: Future<Output = Result<S, String>>>(
+async fn while_down<S, F: Future<Output = Result<S, Refusal>>>(
     connect: &impl Fn() -> F,
-    mut reason: String,
+    mut refusal: Refusal,
     calls: &mut mpsc::Receiver<Call>,
 ) -> Option<S> {
-    let mut wanted = tokio::time::Instant::now();
+    let mut wanted = Instant::now();
     loop {
         let mut attempt = std::pin::pin!(async {
             sleep(RETRY).await;
             connect().await
         });
-        reason = loop {
+        refusal = loop {
             tokio::select! {
                 attempt = &mut attempt => match attempt {
                     Ok(stream) => return Some(stream),
-                    Err(reason) => break reason,
+                    Err(refusal) => break refusal,
                 },
-                call = tokio::time::timeout_at(wanted + UNWANTED, calls.recv()) => {
-                    drop(call.ok()??.reply.send(Err(reason.clone())));
-                    wanted = tokio::time::Instant::now();
+                call = timeout_at(wanted + UNWANTED, calls.recv()) => {
+                    drop(call.ok()??.reply.send(Err(refusal.clone())));
+                    wanted = Instant::now();
                 }
             }
         };
@@ -94,7 +147,7 @@ async fn while_down<S, F: Future<Output = Result<S, String>>>(
 /// Writes all the questions that are waiting together, and hands out answers in the same order.
 async fn exchange(
     stream: impl AsyncRead + AsyncWrite,
-    mut batch: Vec<Call>,
+    batch: &mut Vec<Call>,
     calls: &mut mpsc::Receiver<Call>,
 ) -> anyhow::Result<()> {
     let (answers, questions) = tokio::io::split(stream);
@@ -103,7 +156,7 @@ async fn exchange(
     let ask = async {
         let asked = asked;
         let mut bytes = Vec::new();
-        while !batch.is_empty() || calls.recv_many(&mut batch, QUEUE).await > 0 {
+        while !batch.is_empty() || calls.recv_many(batch, QUEUE).await > 0 {
             bytes.clear();
             bytes.shrink_to(64 << 10);
             for Call { question, reply } in batch.drain(..).filter(|call| !call.reply.is_closed()) {
@@ -125,7 +178,7 @@ async fn exchange(
             };
             let Some(reply) = reply else { return Ok(()) };
             let answer = timeout(PATIENCE, read_answer(&mut answers)).await;
-            drop(reply.send(Ok(answer.context("the worker did not answer")??)));
+            drop(reply.send(Page::decode(answer??)));
         }
     };
     tokio::try_join!(ask, hand_out).map(drop)

@@ -54,6 +54,6 @@ fn a_variable_stays_text_in_a_definition_that_is_handed_on() {
         orders().statements("DEFINE t = 'x''); DROP'; CREATE STREAM s WITH (kafka_topic='${t}');");
     assert_eq!(
         failure["message"],
-        "asked to define CREATE STREAM S WITH ( KAFKA_TOPIC = 'x''); DROP' ) ;"
+        "asked to define CREATE STREAM s WITH (kafka_topic='x''); DROP');"
     );
 }

@@ -4,4 +4,5 @@ mod entities;
 mod paging;
 mod routing;
 mod shapes;
+mod summaries;
 mod world;

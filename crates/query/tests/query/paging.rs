@@ -1,7 +1,7 @@
 //! Results that take many pages have each row once.
 
 use serde_json::{Value, json};
-use weir_query::{Reader, Shape, Workers};
+use weir_query::Shape;
 use weir_runtime::Partitioner::Murmur2;
 
 use crate::world::World;
@@ -59,10 +59,9 @@ fn a_page_is_bounded_and_a_limit_reads_no_further_than_it_needs() {
     let world = filled("TUMBLING (SIZE 1 SECOND)");
     let pages = |sql| {
         let mut pull = world.pull(sql, Shape::Delimited);
-        let Workers::InProcess(monitor) = &pull.table().workers else { unreachable!() };
-        let (reader, mut pages) = (Reader::new(monitor.clone()), 0);
-        while let Some(read) = pull.next_read() {
-            pull.accept(&reader.read(read).unwrap());
+        let mut pages = 0;
+        while let Some(page) = World::page(&pull) {
+            pull.advance(Some(&page));
             assert!(pull.response().take().len() < 80_000);
             pages += 1;
         }

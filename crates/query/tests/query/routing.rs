@@ -1,7 +1,7 @@
 //! A key is looked for where it is, and nowhere else when that can be known.
 
 use serde_json::json;
-use weir_query::{ErrorKind, Reader, Shape, Workers};
+use weir_query::{ErrorKind, Reader, Refusal, Shape, Surroundings, Workers};
 use weir_runtime::Partitioner;
 
 use crate::world::World;
@@ -87,15 +87,18 @@ fn a_worker_that_has_not_restored_refuses() {
 }
 
 #[test]
-fn a_worker_refuses_an_asker_that_has_other_columns_in_mind() {
+fn a_worker_tells_an_asker_that_has_other_columns_in_mind_what_they_are() {
     let [mut old, mut new] = [events("KAFKA"), events("KAFKA")];
     old.declare(BY_KEY);
     new.declare(&BY_KEY.replace("COUNT(*)", "MAX(v)"));
     new.settle();
-    let [old, new] = [old, new].map(|world| world.pull("SELECT * FROM by_key;", Shape::Array));
-    let Workers::InProcess(monitor) = &new.table().workers else { unreachable!() };
-    let reader = Reader::new(monitor.clone());
-    assert!(reader.read(new.next_read().unwrap()).is_ok());
-    let refusal = reader.read(old.next_read().unwrap()).err().unwrap();
-    assert!(refusal.reason.contains("another version"));
+    let pull = old.pull("SELECT * FROM by_key;", Shape::Array);
+    let table = new.catalog().table("BY_KEY").unwrap();
+    let Workers::InProcess(monitor) = &table.workers else { unreachable!() };
+    let read = |stamp| Reader::default().read(monitor, stamp, pull.next_read().unwrap());
+    let Err(Refusal::Outdated(news)) = read(pull.table().stamp) else { panic!("it answers") };
+
+    let learnt = old.catalog().with(*news.clone()).unwrap();
+    assert!(read(learnt.table("BY_KEY").unwrap().stamp).is_ok());
+    assert!(learnt.with(*news).is_none());
 }

@@ -26,7 +26,7 @@ fn visits() -> World {
 fn a_key_given_as_text_finds_objects_with_dates_as_text() {
     let catalog = visits().catalog();
     let look_up = |table, key: &[&str], window_starts| {
-        let pull = catalog.look_up(Lookup { table, key, window_starts, max_lag: 0 })?;
+        let pull = catalog.look_up(&Lookup { table, key, window_starts, max_lag: 0 })?;
         pull.run_in_process().map(|text| serde_json::from_slice::<Value>(&text).unwrap())
     };
     let seen = ["2024-02-29T01:02:03.004"; 2];

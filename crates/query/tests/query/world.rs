@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use weir_formats::{NoRegistry, Registry};
 use weir_query::{
-    Catalog, Entry, Error, ErrorKind, Kafka, Pull, Request, Select, Shape, Surroundings,
+    Catalog, Ending, Entry, Error, ErrorKind, Kafka, Page, Pull, Reader, Request, Select, Shape,
+    Surroundings, Workers,
 };
 use weir_runtime::{
     Budget, Log, ManualClock, MemoryLog, MemoryStore, Ordinal, Partitioner, QueryId, Services,
@@ -57,7 +58,7 @@ impl World {
             budget: Budget::default(),
         };
         let worker = Worker::new(deployment.clone(), Ordinal(0), services);
-        self.workers.push((Entry::new(table, Some(deployment)), worker));
+        self.workers.push((Entry::running(&deployment).unwrap(), worker));
     }
 
     pub fn write(&self, topic: &str, by: Partitioner, key: &str, value: &str, time: i64) {
@@ -82,9 +83,32 @@ impl World {
         }
     }
 
+    /// The page that a query needs next.
+    pub fn page(pull: &Pull) -> Option<Page> {
+        let Workers::InProcess(monitors) = &pull.table().workers else { unreachable!() };
+        Some(Reader::default().read(monitors, pull.table().stamp, pull.next_read()?).unwrap())
+    }
+
     pub fn rows(&self, sql: &str) -> Vec<Value> {
-        let text = self.pull(sql, Shape::Array).run_in_process().unwrap();
-        serde_json::from_slice::<Vec<Value>>(&text).unwrap().split_off(1)
+        self.try_rows(sql).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    /// The rows of a pull query on a table or a stream.
+    pub fn try_rows(&self, sql: &str) -> Result<Vec<Value>, Error> {
+        let text = match self.catalog().select(&request(sql), Shape::Array)? {
+            Select::Pull(pull) => pull.run_in_process()?,
+            Select::Push(push) => {
+                let (mut subscription, mut text) = (push.start(self.kafka()?, 1 << 20)?, vec![]);
+                loop {
+                    match subscription.step(&mut |chunk| text.extend(chunk)) {
+                        Some(Ending::Failed(error)) => return Err(error),
+                        Some(ending) => break [text, subscription.finish(&ending)].concat(),
+                        None => {}
+                    }
+                }
+            }
+        };
+        Ok(serde_json::from_slice::<Vec<Value>>(&text).unwrap().split_off(1))
     }
 
     /// The entities of a `/ksql` request, or its error.
@@ -97,7 +121,7 @@ impl Surroundings for World {
     fn catalog(&self) -> Arc<Catalog> {
         let mut catalog = Catalog::new(self.session.clone());
         for (entry, worker) in &self.workers {
-            catalog.add(entry.clone(), Some(worker.monitor()));
+            catalog.add(entry.clone(), Some(worker.monitor().into()));
         }
         catalog.into()
     }

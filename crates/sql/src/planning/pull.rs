@@ -1,17 +1,18 @@
 //! Plans the queries whose rows go to the caller.
 
-use weir_plan::{Expr, ExprKind, Plan, RelationKind, ScanColumn, Sink};
+use std::collections::BTreeSet;
+
+use weir_plan::{Expr, ExprKind, Node, Plan, RelationKind, Scan, ScanColumn, Sink};
 use weir_types::{Column, ColumnKind, Schema};
 
-use super::{Output, Reader, bounds, output};
+use super::{Context, Output, Planner, Reader, bounds, output, prune};
 use crate::Environment;
-use crate::effect::{Effect, Extent, Pull, Push};
-use crate::error::{Result, Span};
+use crate::effect::{Effect, Extent, Pull, Push, Selection};
+use crate::error::Result;
 use crate::session::Session;
 use crate::syntax::ast::Select;
 use crate::syntax::literal;
 use crate::typing::scope::{Role, Scope, WINDOW_END, WINDOW_START};
-use crate::typing::{Binder, Place};
 
 /// A push query if it says EMIT, and otherwise a pull query.
 pub(crate) fn select(
@@ -27,21 +28,32 @@ pub(crate) fn select(
     let clauses = [
         ("JOIN", select.joins.first().map(|it| it.span)),
         ("WINDOW", select.window.as_ref().map(|it| it.span)),
-        ("GROUP BY", select.group_by.first().map(|it| it.span)),
         ("PARTITION BY", select.partition_by.first().map(|it| it.span)),
-        ("HAVING", select.having.as_ref().map(|it| it.span)),
-        ("an aggregate or a table function", binder.calls.first.map(|(_, span)| span)),
     ];
     if let Some((clause, span)) = clauses.into_iter().find_map(|(it, span)| Some((it, span?))) {
         return Err(span
             .invalid(format!("a pull query cannot have {clause}"))
             .fix("add EMIT CHANGES for a push query, or make a table of it and read that"));
     }
-    match binder.scope.sources[0].relation.kind {
+    let relation = binder.scope.sources[0].relation;
+    let is_key = |name: &str| {
+        [WINDOW_START, WINDOW_END].contains(&name)
+            || relation.schema.keys().any(|it| it.name == name)
+    };
+    let columns = schema(&outputs, |name| relation.kind == RelationKind::Table && is_key(name));
+    let context = &Context::new(session, environment);
+    let (reader, source_key) = (Reader::Caller, Vec::new());
+    let mut planner = Planner { context, select, reader, binder, source_key };
+    let selection = planner.selection(outputs)?;
+    let scope = &planner.binder.scope;
+    match relation.kind {
+        RelationKind::Table => pull(scope, select, columns, selection).map(Effect::Pull),
+        RelationKind::Stream if selection.summarizes() => {
+            Ok(Effect::Push(summary(scope, select, columns, selection)))
+        }
         RelationKind::Stream => {
             push(session, environment, select, Extent::Existing).map(Effect::Push)
         }
-        RelationKind::Table => pull(binder, select, outputs).map(Effect::Pull),
     }
 }
 
@@ -60,42 +72,60 @@ pub(crate) fn push(
     };
     let tombstone = values.iter().map(survives).collect();
     let sink = Sink::Caller { kind: query.kind(), schema: columns.clone() };
-    let plan = Plan { root: query.root(values), sink };
-    Ok(Push { plan, columns, tombstone, extent, limit: select.limit.map(|(limit, _)| limit) })
+    let plan = Plan::new(query.root(values), sink);
+    Ok(Push { plan, summary: None, columns, tombstone, extent, limit: limit(select) })
 }
 
-fn pull(mut binder: Binder<'_>, select: &Select, outputs: Vec<Output>) -> Result<Pull> {
-    let relation = binder.scope.sources[0].relation;
-    let stored = stored_columns(&binder.scope);
-    let read_stored = |mut expr: Expr, span: Span| {
-        if expr.columns().iter().any(|(at, _)| stored[*at].is_none()) {
-            return Err(span
+/// The plan only reads the stream's columns that the selection needs.
+fn summary(scope: &Scope<'_>, select: &Select, columns: Schema, mut selection: Selection) -> Push {
+    let inputs = selection.inputs_mut();
+    let needed: BTreeSet<_> = inputs.iter().flat_map(|it| it.columns()).map(|it| it.0).collect();
+    for input in inputs {
+        input.replace_columns(&|at| ExprKind::Column(needed.range(..at).count()));
+    }
+    let source = &scope.sources[0];
+    let scan = Scan { source: source.relation.clone(), columns: source.scan.clone() };
+    let row = needed.iter().map(|&at| scope.read(at)).collect();
+    let sink = Sink::Caller { kind: RelationKind::Stream, schema: columns.clone() };
+    Push {
+        plan: Plan::new(prune::project(Node::Scan(scan.into()), row), sink),
+        summary: Some(selection.into()),
+        columns,
+        tombstone: Vec::new(),
+        extent: Extent::Existing,
+        limit: limit(select),
+    }
+}
+
+fn pull(
+    scope: &Scope<'_>,
+    select: &Select,
+    columns: Schema,
+    mut selection: Selection,
+) -> Result<Pull> {
+    let (relation, stored) = (scope.sources[0].relation, stored_columns(scope));
+    for input in selection.inputs_mut() {
+        if input.columns().iter().any(|(at, _)| stored[*at].is_none()) {
+            return Err((select.span)
                 .invalid("a table keeps no ROWPARTITION or ROWOFFSET for pull queries")
                 .fix("select it under another name in the query that makes the table"));
         }
-        expr.replace_columns(&|at| stored[at].clone().unwrap_or(ExprKind::Column(at)));
-        Ok(expr)
-    };
-    let predicate = select
-        .filter
-        .as_ref()
-        .map(|filter| read_stored(binder.predicate(filter, Place::Filter("WHERE"))?, filter.span));
-    let predicate = predicate.transpose()?;
-    let columns = schema(&outputs, |name| {
-        [WINDOW_START, WINDOW_END].contains(&name)
-            || relation.schema.keys().any(|it| it.name == name)
-    });
-    let projection = outputs.into_iter().map(|output| read_stored(output.value, output.span));
+        input.replace_columns(&|at| stored[at].clone().unwrap_or(ExprKind::Column(at)));
+    }
+    let predicate = selection.predicate.as_ref();
     Ok(Pull {
         relation: relation.clone(),
         columns,
-        projection: projection.collect::<Result<_>>()?,
-        keys: bounds::keys(predicate.as_ref(), &relation.schema),
-        window_start: bounds::times(predicate.as_ref(), ExprKind::WindowStart),
-        window_end: bounds::times(predicate.as_ref(), ExprKind::WindowEnd),
-        predicate,
-        limit: select.limit.map(|(limit, _)| limit),
+        keys: bounds::keys(predicate, &relation.schema),
+        window_start: bounds::times(predicate, ExprKind::WindowStart),
+        window_end: bounds::times(predicate, ExprKind::WindowEnd),
+        selection,
+        limit: limit(select),
     })
+}
+
+fn limit(select: &Select) -> Option<u64> {
+    select.limit.map(|(limit, _)| limit)
 }
 
 /// Where a stored row has each of the scope's columns, if it does.

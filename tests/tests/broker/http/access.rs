@@ -3,13 +3,14 @@
 use std::fs;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use reqwest::blocking::Client;
 use reqwest::{Certificate, Method, Version};
 use serde_json::{Value, json};
-use weir_tests::{Record, wait_until};
+use weir_query::Entry;
+use weir_tests::{Record, TOKEN, wait_until};
 
-use super::pods::{Pods, TOKEN, lines, payment, refusal};
+use super::pods::{Pods, Totals, lines, payment, refusal};
 
 #[test]
 fn only_health_and_metrics_are_served_without_the_token() -> Result<()> {
@@ -53,9 +54,9 @@ fn a_token_is_rotated_without_a_restart_and_its_queries_end_with_it() -> Result<
     let mut changes =
         lines(gateway.sql("/query-stream", "SELECT * FROM payments EMIT CHANGES;")?).skip(1);
 
-    pods.mount("token", format!("{TOKEN}\nthe-second\n"))?;
+    pods.servers.mount("token", format!("{TOKEN}\nthe-second\n"))?;
     wait_until("both are accepted", || Ok(status("the-second")? == 200 && status(TOKEN)? == 200))?;
-    pods.mount("token", "the-second")?;
+    pods.servers.mount("token", "the-second")?;
     wait_until("only one is", || Ok(status(TOKEN)? == 401 && status("the-second")? == 200))?;
     assert_eq!(changes.next().unwrap_or_default()["error_code"], 40100);
     Ok(())
@@ -64,7 +65,7 @@ fn a_token_is_rotated_without_a_restart_and_its_queries_end_with_it() -> Result<
 #[test]
 fn a_token_reaches_nothing_outside_its_catalog() -> Result<()> {
     let mut pods = Pods::new(1, 0)?;
-    pods.arguments.push("--allow-inserts");
+    pods.servers.arguments.push("--allow-inserts");
     let private = pods.namespace.topic("private").create(1)?;
     private.write([Record::json("k", json!({"secret": "hidden"}))])?;
     let (sidecars, gateway) = (pods.sidecars()?, pods.gateway()?);
@@ -96,28 +97,43 @@ fn a_token_reaches_nothing_outside_its_catalog() -> Result<()> {
 }
 
 #[test]
-fn the_gateway_follows_its_catalog_file() -> Result<()> {
+fn the_gateway_follows_a_catalog_of_a_thousand_resources() -> Result<()> {
     let pods = Pods::new(1, 0)?;
-    let gateway = pods.gateway()?;
-    let tables = || -> Result<Value> {
-        Ok(gateway.sql("/ksql", "SHOW TABLES;")?.json::<Value>()?[0]["tables"].take())
+    pods.payments.write([payment("a", 1)])?;
+    let (_sidecars, gateway) = (pods.sidecars()?, pods.gateway()?);
+    let tables = || -> Result<_> {
+        let listed = gateway.sql("/ksql", "SHOW TABLES;")?.json::<Value>()?;
+        Ok(listed[0]["tables"].as_array().map(Vec::len))
     };
-    assert_eq!(tables()?[0]["name"], "TOTALS");
-    pods.mount("catalog.json", "[]")?;
-    wait_until("the table is gone", || Ok(tables()? == json!([])))
+    assert_eq!(tables()?, Some(1));
+
+    let mut other = Entry::running(&pods.query.deployment).context("it has no subject")?;
+    assert!(serde_json::to_vec(&other)?.len() < 2000);
+    other.query = None;
+    for n in 1..1000 {
+        other.relation.name = format!("OTHER_{n}");
+        pods.servers.list(&other)?;
+    }
+    wait_until("all are listed", || Ok(tables()? == Some(1000)))?;
+    gateway.wait_for_total("a", 1)?;
+
+    fs::remove_file(pods.servers.path("catalog/TOTALS.json"))?;
+    wait_until("the table is gone", || Ok(gateway.row("a")?.status() == 400))
 }
 
 /// Puts a new self-signed certificate for `host` in the pods' folder, and gives a client for it.
 fn certify(pods: &Pods, host: &str) -> Result<Client> {
     let mut openssl = Command::new("openssl");
-    openssl.current_dir(pods.path(".")).args(["req", "-x509", "-nodes", "-subj", "/CN=weir"]);
+    openssl
+        .current_dir(pods.servers.path("."))
+        .args(["req", "-x509", "-nodes", "-subj", "/CN=weir"]);
     openssl.args(["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]);
     openssl.args(["-keyout", "tls.key", "-out", "tls.crt"]);
     openssl
         .args(["-addext", "basicConstraints=CA:FALSE", "-addext"])
         .arg(format!("subjectAltName=IP:{host}"));
     ensure!(openssl.output()?.status.success(), "openssl made no certificate");
-    let certificate = Certificate::from_pem(&fs::read(pods.path("tls.crt"))?)?;
+    let certificate = Certificate::from_pem(&fs::read(pods.servers.path("tls.crt"))?)?;
     Ok(weir_tests::http_client().tls_certs_only([certificate]).build()?)
 }
 
@@ -125,9 +141,9 @@ fn certify(pods: &Pods, host: &str) -> Result<Client> {
 fn tls_covers_clients_and_peers_and_its_certificate_can_be_replaced() -> Result<()> {
     let mut pods = Pods::new(1, 0)?;
     pods.payments.write([payment("a", 1)])?;
-    let host = pods.host.to_string();
+    let host = pods.servers.host.to_string();
     let first = certify(&pods, &host)?;
-    pods.arguments.extend(["--tls-dir", "."]);
+    pods.servers.arguments.extend(["--tls-dir", "."]);
     let (_sidecars, mut gateway) = (pods.sidecars()?, pods.gateway()?);
     assert!(gateway.row("a").is_err());
 

@@ -4,9 +4,9 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use weir_tests::{Record, wait_until};
+use weir_tests::{Record, Server, wait_until};
 
-use super::pods::{Pods, Server, lines, payment, refusal};
+use super::pods::{Pods, Totals, lines, payment, refusal};
 
 const MIB: u64 = 1 << 20;
 const CHANGES: &str = "SELECT * FROM payments EMIT CHANGES;";
@@ -52,7 +52,7 @@ fn abandoned_push_queries_leave_no_thread_and_no_memory() -> Result<()> {
 fn a_long_scan_and_a_client_that_never_reads_are_streamed_in_bounded_memory() -> Result<()> {
     const ROWS: usize = 20_000;
     let mut pods = Pods::new(1, 0)?;
-    pods.arguments.extend(["--slow-reader-seconds", "2"]);
+    pods.servers.arguments.extend(["--slow-reader-seconds", "2"]);
     let note = "n".repeat(200);
     pods.payments.write(
         (0..ROWS).map(|n| Record::json(n.to_string(), json!({"amount": 1, "note": note}))),
@@ -79,7 +79,7 @@ fn a_long_scan_and_a_client_that_never_reads_are_streamed_in_bounded_memory() ->
     assert!(peak_memory(&sidecar)? < before + 64 * MIB);
     drop(sidecar);
 
-    pods.arguments.clear();
+    pods.servers.arguments.clear();
     let sidecar = pods.sidecars()?.remove(0);
     let mut rows = lines(sidecar.sql("/query-stream", &scan)?).skip(1);
     assert!(rows.next().is_some());
@@ -93,7 +93,7 @@ fn a_long_scan_and_a_client_that_never_reads_are_streamed_in_bounded_memory() ->
 #[test]
 fn each_limit_is_named_when_it_is_passed() -> Result<()> {
     let mut pods = Pods::new(1, 0)?;
-    pods.arguments.extend(["--max-streams", "1", "--push-state-bytes", "20000"]);
+    pods.servers.arguments.extend(["--max-streams", "1", "--state-bytes", "20000"]);
     pods.payments.write((0..2000).map(|n| payment(n, 1)))?;
     let gateway = pods.gateway()?;
     let grouping = json!({

@@ -5,9 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use weir_tests::binary;
-
-use super::pods::Server;
+use weir_tests::{Server, binary};
 
 fn run_script(interpreter: &str, script: &str) -> Result<()> {
     let mut run = Command::new(binary()?);

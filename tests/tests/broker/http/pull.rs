@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use weir_runtime::Request;
-use weir_tests::{wait_for, wait_for_value, wait_until};
+use weir_tests::{Server, signal, wait_for, wait_for_value, wait_until};
 
-use super::pods::{Pods, Server, lines, payment, refusal};
+use super::pods::{Pods, Totals, lines, payment, refusal};
 
 fn rows(server: &Server, sql: &str) -> Result<Vec<Value>> {
     let mut rows: Vec<_> = lines(server.sql("/query-stream", sql)?).skip(1).collect();
@@ -99,17 +98,54 @@ fn a_standby_answers_for_a_worker_that_is_down_and_states_its_lag() -> Result<()
 }
 
 #[test]
-fn a_gateway_whose_catalog_is_older_than_a_scaling_finds_the_new_owner() -> Result<()> {
-    let mut pods = Pods::new(2, 0)?;
+fn a_standby_answers_for_a_worker_or_a_whole_pod_that_is_frozen_until_it_thaws() -> Result<()> {
+    let pods = Pods::new(2, 1)?;
     let (payer, _) = pods.payer_of(1)?;
-    pods.payments.write([payment(&payer, 3)])?;
-    let (mut sidecars, gateway) = (pods.sidecars()?, pods.gateway()?);
-    gateway.wait_for_total(&payer, 3)?;
+    pods.payments.write([payment(&payer, 5)])?;
+    let (sidecars, gateway) = (pods.sidecars()?, pods.gateway()?);
+    let wait_for_answers = |by_standby: bool| {
+        [&sidecars[0], &gateway].into_iter().try_for_each(|server| {
+            wait_until("the right worker answers", || {
+                let response = server.row(&payer)?;
+                let is_right = standby_lag(&response).is_some() == by_standby;
+                Ok(is_right && response.json::<Value>()?["TOTAL"] == 5)
+            })
+        })
+    };
+    wait_for_answers(false)?;
+    for pid in [pods.query.workers[1].pid()?, sidecars[1].process.id()] {
+        signal(pid, "STOP")?;
+        wait_for_answers(true)?;
+        // Had each to wait for the owner again, these would take longer than the deadline.
+        let mut answers = 0;
+        wait_until("many more are answered", || {
+            for _ in 0..50 {
+                answers += usize::from(gateway.row(&payer)?.status() == 200);
+            }
+            Ok(answers >= 500)
+        })?;
+        signal(pid, "CONT")?;
+        wait_for_answers(false)?;
+    }
+    Ok(())
+}
 
-    sidecars.pop();
-    pods.query.workers.pop();
-    let smaller = pods.namespace.deploy(&Request { workers: 1, ..pods.request.clone() })?;
-    pods.query.restart_with(smaller)?;
-    pods.payments.write([payment(&payer, 4)])?;
-    gateway.wait_for_total(&payer, 7)
+#[test]
+fn groups_and_orders_are_merged_across_pods() -> Result<()> {
+    let pods = Pods::new(2, 0)?;
+    pods.payments.write((0..40).map(|n| payment(n, n)))?;
+    let (_sidecars, gateway) = (pods.sidecars()?, pods.gateway()?);
+    for (sql, expected) in [
+        ("SELECT total FROM totals ORDER BY total DESC LIMIT 3;", json!([[39], [38], [37]])),
+        (
+            "SELECT total % 2 AS odd, COUNT(*), MAX(total) FROM totals GROUP BY total % 2 ORDER BY odd;",
+            json!([[0, 20, 38], [1, 20, 39]]),
+        ),
+        ("SELECT COUNT(*), SUM(amount) FROM payments WHERE amount > 9;", json!([[30, 735]])),
+    ] {
+        wait_for_value(sql, &expected, || {
+            Ok(lines(gateway.sql("/query-stream", sql)?).skip(1).collect::<Value>())
+        })?;
+    }
+    Ok(())
 }

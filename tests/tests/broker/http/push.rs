@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use weir_tests::Server;
 
-use super::pods::{Pods, Server, lines, payment, refusal};
+use super::pods::{Pods, Totals, lines, payment, refusal};
 
 const AMOUNTS: &str = "SELECT amount FROM payments EMIT CHANGES;";
 
@@ -88,7 +89,7 @@ fn inserts_reach_the_table_where_the_connection_allows_them() -> Result<()> {
     assert_eq!(stream(&gateway, "{}")?.status(), 403);
     drop(gateway);
 
-    pods.arguments.push("--allow-inserts");
+    pods.servers.arguments.push("--allow-inserts");
     let (_sidecars, gateway) = (pods.sidecars()?, pods.gateway()?);
     assert_eq!(gateway.sql("/ksql", insert)?.status(), 200);
     let rows = r#"{"payer": "a", "amount": 5}

@@ -1,0 +1,100 @@
+//! Compiles a query against the catalog, and again if its workers show the catalog to be old.
+
+use std::sync::Arc;
+
+use axum::http::Uri;
+use axum::response::Response;
+use percent_encoding::percent_decode_str;
+use weir_query::{Error, ErrorKind, Lookup, Request, Select, Shape};
+
+use super::{Caller, Content, pull, push};
+use crate::peers::news;
+use crate::server::{Server, blocking};
+
+pub const ROWS_PATH: &str = "/v1/tables/";
+
+/// `/v1/tables/{name}/rows/{key}`.
+pub async fn by_key(caller: Caller, uri: &Uri) -> Result<Response, Error> {
+    let segments =
+        uri.path()[ROWS_PATH.len()..].split('/').map(|it| percent_decode_str(it).decode_utf8());
+    let segments =
+        segments.collect::<Result<Vec<_>, _>>().map_err(|_| bad("the path is not UTF-8"))?;
+    let lookup = match segments.as_slice() {
+        [table, rows, key @ ..] if rows == "rows" => lookup(table, key, uri)?,
+        _ => return Err(bad("the path is /v1/tables/{name}/rows/{key}")),
+    };
+    let known = &caller.server.setup.known;
+    loop {
+        let catalog = known.catalog();
+        let pull = match catalog.look_up(&lookup) {
+            Ok(pull) => pull,
+            Err(_) => {
+                let name = catalog.relation(lookup.table)?.name.clone();
+                Box::pin(news::refresh(&caller.server, &[name])).await;
+                known.catalog().look_up(&lookup)?
+            }
+        };
+        match pull::answer(&caller, pull).await {
+            Err(error) if error.kind == ErrorKind::Changed => {}
+            answer => return answer,
+        }
+    }
+}
+
+fn lookup<'a, S>(table: &'a str, key: &'a [S], uri: &Uri) -> Result<Lookup<'a, S>, Error> {
+    let (mut from, mut to, mut max_lag) = (i64::MIN, i64::MAX, u64::MAX);
+    for parameter in uri.query().into_iter().flat_map(|query| query.split_terminator('&')) {
+        let read = match parameter.split_once('=') {
+            Some(("from", value)) => value.parse().map(|it| from = it).ok(),
+            Some(("to", value)) => value.parse().map(|it| to = it).ok(),
+            Some(("maxLag", value)) => value.parse().map(|it| max_lag = it).ok(),
+            _ => None,
+        };
+        read.ok_or_else(|| {
+            bad(&format!("`{parameter}`: give `from`, `to` or `maxLag` a whole number"))
+        })?;
+    }
+    Ok(Lookup { table, key, window_starts: from..=to, max_lag })
+}
+
+fn bad(message: &str) -> Error {
+    ErrorKind::BadRequest.because(message)
+}
+
+/// `/query` and `/query-stream`.
+pub async fn sql(caller: Caller, shape: Shape, body: Content) -> Result<Response, Error> {
+    let (server, request) = (&*caller.server, Arc::new(body.json::<Request>().await?));
+    loop {
+        let select = match compile(server, &request, shape).await {
+            // Workers check a pull query's stamp. Nothing would check anything else.
+            Ok(Select::Pull(pull)) => Select::Pull(pull),
+            _ => Box::pin(compile_afresh(server, &request, shape)).await?,
+        };
+        match select {
+            Select::Push(push) => return push::answer(caller, push, shape).await,
+            Select::Pull(pull) => match pull::answer(&caller, *pull).await {
+                Err(error) if error.kind == ErrorKind::Changed => {}
+                answer => return answer,
+            },
+        }
+    }
+}
+
+async fn compile(server: &Server, request: &Arc<Request>, shape: Shape) -> Result<Select, Error> {
+    let catalog = server.setup.known.catalog();
+    if request.is_quick() {
+        return catalog.select(request, shape);
+    }
+    let request = request.clone();
+    blocking(move || catalog.select(&request, shape)).await
+}
+
+async fn compile_afresh(
+    server: &Server,
+    request: &Arc<Request>,
+    shape: Shape,
+) -> Result<Select, Error> {
+    let parsed = request.clone();
+    news::refresh(server, &blocking(move || Ok(parsed.reads())).await?).await;
+    compile(server, request, shape).await
+}

@@ -1,6 +1,6 @@
 //! Shows a plan to a person.
 
-use crate::meaning::{Meaning, name};
+use crate::meaning::{Meaning, Origins, name};
 use crate::{Emit, JoinKind, Node, Padding, Plan, Purpose, Relation, RelationKind, Sink, Step};
 use crate::{WindowShape, Windowing, Within};
 
@@ -13,16 +13,17 @@ impl Plan {
             Sink::Materialize(table) => format!("Keep table {} readable", name(&table.name)),
             Sink::Caller { schema, .. } => format!("Return {schema}"),
         }];
-        walk(&self.root, 1, &mut lines);
+        walk(&self.root, 1, &mut lines, &mut Origins::default());
         lines.join("\n") + "\n"
     }
 }
 
-fn walk(node: &Node, depth: usize, lines: &mut Vec<String>) -> Meaning {
+fn walk(node: &Node, depth: usize, lines: &mut Vec<String>, origins: &mut Origins) -> Meaning {
     let at = lines.len();
     lines.push("  ".repeat(depth));
-    let inputs: Vec<_> = node.inputs().into_iter().map(|it| walk(it, depth + 1, lines)).collect();
-    let meaning = Meaning::of(node, &inputs);
+    let inputs: Vec<_> =
+        node.inputs().into_iter().map(|it| walk(it, depth + 1, lines, origins)).collect();
+    let meaning = Meaning::of(node, &inputs, origins);
     lines[at] += &line(node, &inputs, &meaning);
     meaning
 }

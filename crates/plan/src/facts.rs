@@ -5,7 +5,7 @@
 use std::fmt::Debug;
 use std::mem::discriminant;
 
-use crate::meaning::Meaning;
+use crate::meaning::{Meaning, Origins};
 use crate::{Format, Node, Plan, Purpose, RelationKind, Scan, ScanColumn, Sink, Step};
 
 /// What a fact is about.
@@ -35,13 +35,14 @@ pub(crate) struct Facts {
     all: Vec<(Subject, String)>,
     /// Whether anything is stored.
     has_state: bool,
+    origins: Origins,
 }
 
 impl Facts {
     pub fn of(plan: &Plan) -> Self {
         let stores = |node: &Node| node.kind() == RelationKind::Table || node.is_keyed();
         let has_state = plan.root.descendants().into_iter().any(stores);
-        let mut facts = Self { all: Vec::new(), has_state };
+        let mut facts = Self { all: Vec::new(), has_state, origins: Origins::default() };
         let is_shown = shows_state(&plan.root);
         let result = facts.walk(&plan.root, is_shown.then_some(Subject::Shown));
         let (Sink::Create(sink) | Sink::Insert(sink) | Sink::Materialize(sink)) = &plan.sink else {
@@ -79,7 +80,7 @@ impl Facts {
             _ => filters.and(Some(Subject::Admitted)),
         };
         let inputs: Vec<_> = node.inputs().into_iter().map(|it| self.walk(it, below)).collect();
-        let mut own = Meaning::of(node, &inputs);
+        let mut own = Meaning::of(node, &inputs, &mut self.origins);
         let is_table = node.kind() == RelationKind::Table;
         match node {
             Node::Scan(scan) => self.scan(scan, &mut own),

@@ -2,6 +2,7 @@
 //!
 //! The text does not depend on where in a row a column is, so two plans can be compared by it.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use weir_types::{Arena, Field, JavaDouble, SqlType, Value};
@@ -11,46 +12,74 @@ use crate::{Call, Comparison, Expr, ExprKind, Node, Scan, ScanColumn, SortKey};
 /// The longest text of a column. Each subquery could otherwise double it.
 const TEXT_BYTES: usize = 500;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Meaning {
     pub key: Vec<String>,
     pub row: Vec<String>,
+    /// Goes before ROWTIME and a window's bounds, and says which node they come from.
+    origin: String,
+}
+
+/// Counts the nodes that make new columns, so that two of a kind give theirs different names.
+#[derive(Default)]
+pub(crate) struct Origins(HashMap<String, usize>);
+
+impl Origins {
+    /// What goes before the columns of one more node of this name.
+    fn next(&mut self, name: &str) -> String {
+        let count = self.0.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(1);
+        if *count == 1 { format!("{name}.") } else { format!("{name}#{count}.") }
+    }
+
+    /// The same, but nothing for the first.
+    fn later(&mut self, name: &str) -> String {
+        Some(self.next(name)).filter(|origin| origin.contains('#')).unwrap_or_default()
+    }
 }
 
 impl Meaning {
     /// What a node gives, from what its inputs give.
-    pub fn of(node: &Node, inputs: &[Meaning]) -> Self {
+    pub fn of(node: &Node, inputs: &[Meaning], origins: &mut Origins) -> Self {
         let first = inputs.first().cloned().unwrap_or_default();
+        let results = |origin: &str, calls| -> Vec<_> {
+            first.calls(calls).iter().map(|call| format!("{origin}{call}")).collect()
+        };
+        let all = || inputs.iter().flat_map(|input| input.row.clone()).collect();
         match node {
-            Node::Scan(scan) => Self::of_scan(scan),
+            Node::Scan(scan) => Self::of_scan(scan, origins.next(&name(&scan.source.name))),
             Node::Project { columns, .. } => Self { row: first.exprs(columns), ..first },
             Node::Rekey { key, .. } => Self { key: first.exprs(key), ..first },
             Node::Explode { calls, .. } => {
-                Self { row: [first.row.clone(), first.calls(calls)].concat(), ..first }
+                Self { row: [all(), results(&origins.later("explode"), calls)].concat(), ..first }
             }
-            Node::Aggregate(aggregate) => Self { row: first.calls(&aggregate.calls), ..first },
-            Node::Rank(rank) if rank.is_numbered() => {
-                Self { key: [first.key, vec!["ROW_NUMBER()".to_owned()]].concat(), ..first }
+            Node::Aggregate(aggregate) => {
+                let origin = origins.later("aggregate");
+                Self { row: results(&origin, &aggregate.calls), origin, ..first }
             }
-            Node::Union { .. } => {
-                Self { key: either(inputs, |it| &it.key), row: either(inputs, |it| &it.row) }
+            Node::Rank(rank) => {
+                let place = format!("{}ROW_NUMBER()", origins.later("top"));
+                let key = first.key.into_iter().chain(rank.is_numbered().then_some(place));
+                Self { key: key.collect(), origin: origins.next("place"), ..first }
             }
+            Node::Join(_) | Node::ForeignKeyJoin(_) => {
+                Self { row: all(), origin: origins.next("join"), ..first }
+            }
+            Node::Union { .. } => Self {
+                key: either(inputs, |it| &it.key),
+                row: either(inputs, |it| &it.row),
+                origin: origins.next("union"),
+            },
             Node::Filter { .. }
             | Node::Shuffle { .. }
             | Node::Broadcast { .. }
             | Node::Deduplicate { .. }
             | Node::Expire { .. }
-            | Node::Rank(_)
-            | Node::Lookup(_)
-            | Node::Join(_)
-            | Node::ForeignKeyJoin(_) => {
-                Self { row: inputs.iter().flat_map(|input| input.row.clone()).collect(), ..first }
-            }
+            | Node::Lookup(_) => Self { row: all(), ..first },
         }
     }
 
-    fn of_scan(Scan { source, columns }: &Scan) -> Self {
-        let qualified = |column: &str| format!("{}.{}", name(&source.name), name(column));
+    fn of_scan(Scan { source, columns }: &Scan, origin: String) -> Self {
+        let qualified = |column: &str| format!("{origin}{}", name(column));
         let column = |column: &ScanColumn| match column {
             ScanColumn::Column(at) => source.schema.columns.get(*at).map_or("?", |it| &it.name),
             ScanColumn::RowTime => "ROWTIME",
@@ -62,6 +91,7 @@ impl Meaning {
         Self {
             key: source.schema.keys().map(|key| qualified(&key.name)).collect(),
             row: columns.iter().map(column).map(qualified).collect(),
+            origin,
         }
     }
 
@@ -100,9 +130,9 @@ impl Meaning {
             ExprKind::Literal(value) => literal(value.get(&Arena::new()), &expr.ty),
             ExprKind::Column(at) => known(&self.row, *at),
             ExprKind::Key(at) => known(&self.key, *at),
-            ExprKind::RowTime => "ROWTIME".to_owned(),
-            ExprKind::WindowStart => "WINDOWSTART".to_owned(),
-            ExprKind::WindowEnd => "WINDOWEND".to_owned(),
+            ExprKind::RowTime => format!("{}ROWTIME", self.origin),
+            ExprKind::WindowStart => format!("{}WINDOWSTART", self.origin),
+            ExprKind::WindowEnd => format!("{}WINDOWEND", self.origin),
             ExprKind::Parameter(at) => format!("x{at}"),
             ExprKind::Call { function, arguments } => self.call(function, arguments, outer),
             ExprKind::Lambda { parameters, body } => {

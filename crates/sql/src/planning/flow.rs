@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use weir_plan::{Call, Expr, ExprKind, Format, FormatKind, KeyWindow, Node, Purpose, RelationKind};
+use weir_plan::{Call, Expr, ExprKind, Format, FormatKind, KeyWindow, Node, Purpose};
 use weir_plan::{Plan, Relation, Scan, ScanColumn, Sink};
 use weir_types::SqlType;
 
-use super::{Planner, Reader, prune};
+use super::prune;
 use crate::error::{Result, Span};
 use crate::typing::scope::{Role, Scope};
 
@@ -31,19 +31,6 @@ pub(super) enum Placement {
     Shuffled,
 }
 
-impl Planner<'_> {
-    /// Reads a source, with its columns counted from 0.
-    pub(super) fn scan(&self, index: usize) -> Flow {
-        let scope = &self.binder.scope;
-        let entry = self.session.entry_named(&scope.sources[index].relation.name);
-        let flow = Flow::scan(scope, index, entry.is_some_and(|entry| !entry.sources.is_empty()));
-        // A table's row replaces the last of its key, so whatever keeps rows must see both.
-        let aggregates = !self.binder.calls.all.is_empty();
-        let keeps_rows = self.reader == Reader::Topic || scope.is_join() || aggregates;
-        if flow.node.kind() == RelationKind::Table && keeps_rows { flow.gather() } else { flow }
-    }
-}
-
 /// The plan that keeps a table's topic readable by pull queries.
 pub(crate) fn materialize(relation: &Relation) -> Plan {
     let mut scope = Scope::default();
@@ -64,9 +51,9 @@ fn has_stable_key_bytes(relation: &Relation, is_own: bool) -> bool {
 
 impl Flow {
     /// `is_own` says that a query of the same catalog writes the source.
-    fn scan(scope: &Scope<'_>, index: usize, is_own: bool) -> Self {
+    pub fn scan(scope: &Scope<'_>, index: usize, is_own: bool) -> Self {
         let (source, relation) = (&scope.sources[index], scope.sources[index].relation);
-        let keys = scope.with_role(index, Role::Key).map(|at| at - source.columns.start);
+        let keys = source.keys.iter().map(|at| at - source.columns.start);
         let mut in_key: BTreeMap<_, _> = keys.zip((0..).map(ExprKind::Key)).collect();
         let key_len = in_key.len();
         in_key.extend(source.scan.iter().enumerate().filter_map(|(at, column)| match column {
@@ -101,6 +88,33 @@ impl Flow {
         let Some(mut predicate) = predicate else { return self };
         self.use_key(&mut predicate);
         Self { node: Node::Filter { input: self.node.into(), predicate }, ..self }
+    }
+
+    /// Replaces the row.
+    pub fn project(self, columns: Vec<Expr>) -> Self {
+        let in_key = columns.iter().enumerate().filter_map(|(at, column)| match column.kind {
+            ExprKind::Key(_) | ExprKind::WindowStart | ExprKind::WindowEnd => {
+                Some((at, column.kind.clone()))
+            }
+            _ => None,
+        });
+        let in_key = in_key.collect();
+        Self { node: Node::Project { input: self.node.into(), columns }, in_key, ..self }
+    }
+
+    /// Deletes a table's rows when they are `ttl` old.
+    pub fn expire(self, ttl: Option<i64>) -> Self {
+        let Some(ttl) = ttl else { return self };
+        Self { node: Node::Expire { input: self.node.into(), ttl }, ..self }
+    }
+
+    /// Whether a node that passes `test` gives its rows, with no shuffle since.
+    pub fn has_in_stage(&self, test: fn(&Node) -> bool) -> bool {
+        fn has(node: &Node, test: fn(&Node) -> bool) -> bool {
+            !matches!(node, Node::Shuffle { .. } | Node::Broadcast { .. })
+                && (test(node) || node.inputs().into_iter().any(|input| has(input, test)))
+        }
+        has(&self.node, test)
     }
 
     pub fn explode(self, mut calls: Vec<Call>) -> Self {

@@ -5,26 +5,31 @@ use std::collections::HashMap;
 use weir_plan::{Aggregate, Emit, Expr, ExprKind, Node, Purpose, RelationKind};
 
 use super::flow::Flow;
-use super::{KeyPart, Output, Planner, window};
+use super::{KeyPart, Output, Planner, Reader, key, output, window};
 use crate::error::{Result, Span};
 
 impl Planner<'_> {
+    /// `others` are the expressions besides SELECT and HAVING that read the result.
     pub(super) fn aggregate(
         &self,
         flow: Flow,
-        key: &[KeyPart],
+        key: &mut Vec<KeyPart>,
         outputs: &mut [Output],
         mut having: Option<Expr>,
+        others: Vec<(&mut Expr, Span)>,
     ) -> Result<Flow> {
         let select = self.select;
+        output::match_keys(outputs, key);
         // A constant in an expression stays one, though the query groups by it.
         let groups = key.iter().map(|part| &part.value).zip(0..);
         let groups = groups.filter(|(value, _)| !value.columns().is_empty()).collect();
-        for output in outputs {
-            self.regroup(&mut output.value, &groups, output.span)?;
+        let selected = outputs.iter_mut().map(|output| (&mut output.value, output.span));
+        let tested = having.as_mut().zip(select.having.as_ref().map(|written| written.span));
+        for (expr, span) in selected.chain(tested).chain(others) {
+            self.regroup(expr, &groups, span)?;
         }
-        if let (Some(predicate), Some(written)) = (&mut having, &select.having) {
-            self.regroup(predicate, &groups, written.span)?;
+        if key.is_empty() && self.reader != Reader::Caller {
+            key.push(KeyPart::constant(select.span));
         }
         if let (Some(window), RelationKind::Table) = (&select.window, flow.node.kind()) {
             return Err(window
@@ -36,15 +41,24 @@ impl Planner<'_> {
         let window = select.window.as_ref().map(|it| window::windowing(it, emit)).transpose()?;
         let (window, key_window) = window.unzip();
 
-        let key = key.iter().map(|part| part.value.clone()).collect();
-        let flow = flow.rekey(key, Purpose::Group).gather();
+        let flow = flow.rekey(key::values(key), Purpose::Group).gather();
         let calls = self.binder.calls.all.clone();
-        let node = Node::Aggregate(Aggregate { input: flow.node, calls, window, ttl: None }.into());
-        Ok(Flow { node, window: key_window, in_key: Default::default(), ..flow }.filter(having))
+        let ttl = self.stream_ttl();
+        let own_ttl = ttl.filter(|_| window.is_none());
+        let node =
+            Node::Aggregate(Aggregate { input: flow.node, calls, window, ttl: own_ttl }.into());
+        let flow = Flow { node, window: key_window, in_key: Default::default(), ..flow };
+        // Windows end without tombstones, so whatever ranks them needs these.
+        Ok(flow.filter(having).expire(ttl.filter(|_| window.is_some())))
     }
 
     /// Makes an expression read the aggregate's key and row in place of its source's columns.
-    pub(super) fn regroup(&self, expr: &mut Expr, groups: &HashMap<&Expr, usize>, span: Span) -> Result<()> {
+    pub(super) fn regroup(
+        &self,
+        expr: &mut Expr,
+        groups: &HashMap<&Expr, usize>,
+        span: Span,
+    ) -> Result<()> {
         let scope = &self.binder.scope;
         expr.kind = match (groups.get(&*expr), &expr.kind) {
             (Some(&index), _) => ExprKind::Key(index),

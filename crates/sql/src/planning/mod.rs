@@ -4,30 +4,40 @@
 //! scope is its position in the row. [`prune`] then takes out those that nothing reads.
 
 mod bounds;
+mod clauses;
+mod condition;
 mod flow;
 mod group;
 mod join;
+mod key;
 mod names;
 mod output;
 mod prune;
 pub(crate) mod pull;
+mod rank;
 mod selection;
+mod source;
+mod subquery;
+mod union;
 mod window;
 
-use std::collections::HashSet;
+use std::cell::Cell;
 
 use weir_functions::Kind;
-use weir_plan::{Emit, Expr, ExprKind, KeyWindow, Node, Purpose, RelationKind};
+use weir_plan::{Expr, ExprKind, KeyWindow, Node, Purpose, RelationKind};
 use weir_types::SqlType;
 
 use self::flow::Flow;
 pub(crate) use self::flow::materialize;
+pub(crate) use self::key::{KeyPart, check_key_type};
 pub(crate) use self::output::Output;
+use self::rank::{Bounds, Numbering};
+use self::source::binder;
 use crate::Environment;
 use crate::error::{Result, Span};
 use crate::session::Session;
-use crate::syntax::ast::{self, Select};
-use crate::typing::scope::{Role, Scope};
+use crate::syntax::ast::Select;
+use crate::typing::types::Budget;
 use crate::typing::{Binder, Place, boolean};
 
 /// The most sources of one query. It keeps a plan's stages few enough for a byte to number them.
@@ -39,33 +49,35 @@ pub(crate) enum Reader {
     /// A topic, whose key is not repeated in its value.
     Topic,
     Caller,
+    /// The query around it.
+    Outer,
 }
 
 /// A query, up to the choice of the columns that its root gives.
 pub(crate) struct Query {
-    input: Node,
+    flow: Flow,
     pub outputs: Vec<Output>,
     /// The parts of the rows' key, as far as the reader needs them named.
     pub key: Vec<KeyPart>,
-    pub window: Option<KeyWindow>,
     /// `PARTITION BY NULL`.
     pub drops_key: bool,
 }
 
-/// A part of the key that an item of SELECT can stand for.
-pub(crate) struct KeyPart {
-    value: Expr,
-    /// What an error calls it, and where it points.
-    pub description: String,
-    pub span: Span,
-}
-
-struct Planner<'a> {
+/// What all the SELECTs of a statement share.
+struct Context<'a> {
     session: &'a Session,
     environment: &'a dyn Environment,
+    budget: Cell<Budget>,
+}
+
+/// Plans one SELECT.
+struct Planner<'a> {
+    context: &'a Context<'a>,
     select: &'a Select,
     reader: Reader,
     binder: Binder<'a>,
+    /// The key of the first source.
+    source_key: Vec<KeyPart>,
 }
 
 pub(crate) fn plan(
@@ -74,39 +86,38 @@ pub(crate) fn plan(
     select: &Select,
     reader: Reader,
 ) -> Result<Query> {
-    let mut binder = binder(session, select)?;
-    binder.retracts = binder.scope.sources[0].relation.kind == RelationKind::Table;
-    Planner { session, environment, select, reader, binder }.query()
+    if let Some(name) = select.reads().get(SOURCES) {
+        return Err(name
+            .span
+            .invalid(format!("a query reads at most {SOURCES} sources"))
+            .fix("split it into several queries"));
+    }
+    let query = Context::new(session, environment).select(select, reader, Bounds::default())?;
+    Ok(if reader == Reader::Topic { query.for_topic() } else { query })
 }
 
-fn binder<'a>(session: &'a Session, select: &Select) -> Result<Binder<'a>> {
-    let mut scope = Scope::default();
-    for ast::Source { name, alias } in select.sources() {
-        let relation = &session.entry(name)?.relation;
-        if scope.sources.len() == SOURCES {
-            return Err(name
-                .span
-                .invalid(format!("a query reads at most {SOURCES} sources"))
-                .fix("split it into several queries"));
-        }
-        if scope.sources.iter().any(|source| source.relation.name == name.text) {
-            return Err(name
-                .span
-                .invalid(format!("{} cannot be joined to itself", name.text))
-                .fix("copy it with CREATE … AS SELECT, and join the copy"));
-        }
-        if scope.sources.iter().any(|source| source.alias == alias.text) {
-            return Err(alias.span.invalid(format!("two sources are called {}", alias.text)));
-        }
-        scope.add_source(&alias.text, relation);
+impl<'a> Context<'a> {
+    fn new(session: &'a Session, environment: &'a dyn Environment) -> Self {
+        Self { session, environment, budget: Cell::default() }
     }
-    let mut binder = Binder::new(session, scope);
-    binder.windowed = select.window.is_some();
-    Ok(binder)
+
+    /// `outer` is what the query around this one asks of its columns.
+    fn select(&self, select: &Select, reader: Reader, outer: Bounds<'_>) -> Result<Query> {
+        let (scope, flows, source_key) = self.sources(select)?;
+        let mut binder = Binder::new(self.session, scope);
+        binder.windowed = select.window.is_some();
+        binder.retracts = binder.scope.sources[0].kind == RelationKind::Table;
+        binder.budget = self.budget.get();
+        let mut planner = Planner { context: self, select, reader, binder, source_key };
+        let query = planner.query(flows, outer)?;
+        self.budget.set(planner.binder.budget);
+        Ok(query)
+    }
 }
 
 impl Planner<'_> {
-    fn query(mut self) -> Result<Query> {
+    /// `sources` has the rows of each source.
+    fn query(&mut self, sources: Vec<Flow>, outer: Bounds<'_>) -> Result<Query> {
         let select = self.select;
         let mut joins = self.conditions()?;
         let viable = self.viable_keys(&mut joins);
@@ -114,135 +125,93 @@ impl Planner<'_> {
         let filter =
             filter.map(|it| self.binder.predicate(it, Place::Filter("WHERE"))).transpose()?;
         let partition = self.keys(&select.partition_by, "PARTITION BY")?;
-        let groups = self.keys(&select.group_by, "GROUP BY")?;
+        let mut groups = self.keys(&select.group_by, "GROUP BY")?;
         let mut outputs = output::expand(&mut self.binder, select, &partition, self.reader)?;
         let having = select.having.as_ref();
         let having = having.map(|it| self.binder.predicate(it, Place::Having)).transpose()?;
-        self.check_clauses()?;
+        let mut numbering = self.numbering(outer)?;
+        self.check_clauses(numbering.as_ref())?;
 
         let (early, late) = self.split_filter(filter);
-        let mut flow = self.joined(self.scan(0).filter(early), joins)?.filter(late);
-        let aggregates = self.binder.calls.of(Kind::Aggregate).is_some();
+        let mut sources = sources.into_iter().map(|flow| self.placed(flow, numbering.is_some()));
+        let first = sources.next().expect("FROM has a source").expire(self.table_ttl());
+        let mut flow = self.joined(first.filter(early), sources.zip(joins))?.filter(late);
+        if self.aggregates() {
+            let others = numbering.iter_mut().flat_map(Numbering::exprs).collect();
+            flow = self.aggregate(flow, &mut groups, &mut outputs, having, others)?;
+        }
+        match numbering {
+            Some(numbering) if !numbering.drops_duplicates => {
+                Ok(self.rank(flow, numbering, outputs))
+            }
+            _ if self.aggregates() => Ok(Query { flow, outputs, key: groups, drops_key: false }),
+            numbering => {
+                let inherited = self.inherited_key(viable, &outputs);
+                if let Some(numbering) = numbering {
+                    let kept = Some(&inherited[..]).filter(|_| partition.is_empty());
+                    flow = self.deduplicate(flow, numbering, kept, &mut outputs)?;
+                }
+                self.rows(flow, inherited, partition, outputs)
+            }
+        }
+    }
+
+    /// Finishes a query that neither aggregates nor ranks.
+    fn rows(
+        &self,
+        mut flow: Flow,
+        mut key: Vec<KeyPart>,
+        partition: Vec<KeyPart>,
+        mut outputs: Vec<Output>,
+    ) -> Result<Query> {
         let drops_key = matches!(&partition[..], [only] if only.value.ty == SqlType::Null);
-        let key = if aggregates {
-            groups
-        } else if !partition.is_empty() {
-            let key = if drops_key { Vec::new() } else { partition };
+        let is_stated = !partition.is_empty();
+        if is_stated {
+            key = if drops_key { Vec::new() } else { partition };
             flow = self.partition(flow, &key)?;
-            key
-        } else if self.reader == Reader::Topic {
-            self.inherited_key(viable, &outputs)
+        }
+        // For other readers, a column of the side that an outer join lacks stays NULL.
+        if is_stated || self.reader == Reader::Topic {
+            output::match_keys(&mut outputs, &key);
+        }
+        let flow = flow.explode(self.binder.calls.all.clone());
+        outputs.iter_mut().for_each(|output| flow.use_key(&mut output.value));
+        Ok(Query { flow, outputs, key, drops_key })
+    }
+
+    fn aggregates(&self) -> bool {
+        self.binder.calls.of(Kind::Aggregate).is_some()
+    }
+
+    /// A table's row replaces the last of its key, so whatever keeps rows must see both.
+    fn placed(&self, source: Flow, is_numbered: bool) -> Flow {
+        let keeps_rows = self.reader == Reader::Topic
+            || self.binder.scope.is_join()
+            || self.aggregates()
+            || self.select.ttl.is_some()
+            || is_numbered;
+        if source.node.kind() == RelationKind::Table && keeps_rows {
+            source.gather()
         } else {
-            Vec::new()
-        };
-        output::match_keys(&mut outputs, &key);
-        if aggregates {
-            flow = self.aggregate(flow, &key, &mut outputs, having)?;
-        } else {
-            flow = flow.explode(self.binder.calls.all);
-            outputs.iter_mut().for_each(|output| flow.use_key(&mut output.value));
-        }
-        Ok(Query { input: flow.node, outputs, key, window: flow.window, drops_key })
-    }
-
-    /// Refuses clauses that do not go together.
-    fn check_clauses(&self) -> Result<()> {
-        let (select, calls) = (self.select, &self.binder.calls);
-        let aggregate = calls.of(Kind::Aggregate);
-        if let Some(key) = select.order_by.first() {
-            return Err(key
-                .value
-                .span
-                .invalid("only a pull query can have ORDER BY, since other queries never end")
-                .fix("for the top rows, use QUALIFY ROW_NUMBER() OVER (ORDER BY …) <= n"));
-        }
-        if let (Some((Emit::Final, span)), None) = (select.emit, &select.window) {
-            return Err(span
-                .invalid("EMIT FINAL needs a windowed aggregation")
-                .fix("add a WINDOW clause, or use EMIT CHANGES"));
-        }
-        if let (Some(_), Some(partition)) = (aggregate, select.partition_by.first()) {
-            return Err(partition
-                .span
-                .invalid("an aggregation's key is its GROUP BY")
-                .fix("remove PARTITION BY"));
-        }
-        if let (Some(span), [], Reader::Topic) = (aggregate, &select.group_by[..], self.reader) {
-            return Err(span
-                .invalid("an aggregate needs GROUP BY, which gives the table its key")
-                .fix("for one total, select a constant and GROUP BY it"));
-        }
-        if let (Some(span), RelationKind::Table) =
-            (calls.of(Kind::Table), self.binder.scope.sources[0].relation.kind)
-        {
-            return Err(span
-                .invalid("a table has one row for each key, so it takes no table function")
-                .fix("declare a stream on its topic, and read that"));
-        }
-        let clauses = [
-            ("GROUP BY", select.group_by.first().map(|it| it.span)),
-            ("WINDOW", select.window.as_ref().map(|it| it.span)),
-            ("HAVING", select.having.as_ref().map(|it| it.span)),
-        ];
-        match clauses.into_iter().find_map(|(clause, span)| Some((clause, span?))) {
-            Some((clause, span)) if aggregate.is_none() => Err(span
-                .invalid(format!("{clause} needs an aggregate function in SELECT or HAVING"))
-                .fix("add one, such as COUNT(*) or LATEST_BY_OFFSET")),
-            _ => Ok(()),
+            source
         }
     }
 
-    /// Binds the expressions of GROUP BY or PARTITION BY.
-    fn keys(&mut self, keys: &[ast::Expr], clause: &'static str) -> Result<Vec<KeyPart>> {
-        let mut seen = HashSet::new();
-        let bind = |key: &ast::Expr| {
-            let (value, span) = (self.binder.bind(key, Place::Row(clause))?, key.span);
-            if !seen.insert(value.clone()) {
-                return Err(span.invalid(format!("{clause} has this twice")).fix("remove one"));
-            }
-            if value.ty != SqlType::Null || keys.len() > 1 || clause == "GROUP BY" {
-                check_key_type(&value.ty, span)?;
-            }
-            Ok(KeyPart { value, description: format!("this expression of {clause}"), span })
-        };
-        keys.iter().map(bind).collect()
+    /// The TTL of a query whose first source is a table, which is that of the table's rows.
+    fn table_ttl(&self) -> Option<i64> {
+        self.select.ttl.filter(|_| self.binder.retracts).map(|ttl| ttl.millis)
     }
 
-    fn partition(&self, flow: Flow, key: &[KeyPart]) -> Result<Flow> {
-        let values: Vec<_> = key.iter().map(|part| part.value.clone()).collect();
-        if flow.is_keyed_by(&values) {
-            return Ok(flow);
-        }
-        let span = self.select.partition_by[0].span;
-        if flow.node.kind() == RelationKind::Table {
-            return Err(span
-                .invalid("a table's rows cannot take another key")
-                .fix("use GROUP BY, which says what becomes of rows with equal keys"));
-        }
-        flow.check_unwindowed(span)?;
-        Ok(flow.rekey(values, Purpose::Partition))
-    }
-
-    /// The key of a query that names none: its source's, or its last join's.
-    fn inherited_key(&self, viable: Option<Vec<usize>>, outputs: &[Output]) -> Vec<KeyPart> {
-        let (scope, span) = (&self.binder.scope, self.select.span);
-        let part = |column, names: &[usize]| {
-            let names: Vec<_> = names.iter().map(|&name| scope.qualified(name, '.')).collect();
-            KeyPart { value: scope.read(column), description: names.join(" or "), span }
-        };
-        let Some(viable) = viable else {
-            return scope.with_role(0, Role::Key).map(|key| part(key, &[key])).collect();
-        };
-        let selected =
-            |&key: &usize| outputs.iter().any(|it| it.value.kind == ExprKind::Column(key));
-        vec![part(viable.iter().copied().find(selected).unwrap_or(viable[0]), &viable)]
+    /// The TTL of a query of a stream, which is that of its groups.
+    fn stream_ttl(&self) -> Option<i64> {
+        self.select.ttl.filter(|_| !self.binder.retracts).map(|ttl| ttl.millis)
     }
 
     /// Splits WHERE into what can be tested before the joins, and the rest. Only a stream that is
     /// looked up in tables is filtered early: before other joins, it would change what is stored.
     fn split_filter(&self, filter: Option<Expr>) -> (Option<Expr>, Option<Expr>) {
         let sources = &self.binder.scope.sources;
-        let streams = sources.iter().filter(|source| source.relation.kind == RelationKind::Stream);
+        let streams = sources.iter().filter(|source| source.kind == RelationKind::Stream);
         let tests = match filter {
             Some(_) if sources.len() == 1 || streams.count() != 1 => return (None, filter),
             Some(Expr { kind: ExprKind::And(tests), .. }) => tests,
@@ -261,28 +230,33 @@ impl Planner<'_> {
 
 impl Query {
     pub fn kind(&self) -> RelationKind {
-        self.input.kind()
+        self.flow.node.kind()
+    }
+
+    pub fn window(&self) -> Option<KeyWindow> {
+        self.flow.window
     }
 
     /// The plan's root, whose row is `columns`.
     pub fn root(self, columns: Vec<Expr>) -> Node {
-        prune::project(self.input, columns)
+        prune::project(self.flow.node, columns)
     }
 
     /// Converts the key, as a sink with wider decimals needs.
     pub fn rekey(mut self, key: Vec<Expr>) -> Self {
-        self.input = Node::Rekey { input: self.input.into(), key, purpose: Purpose::Partition };
+        let input = self.flow.node.into();
+        self.flow.node = Node::Rekey { input, key, purpose: Purpose::Partition };
         self
     }
-}
 
-pub(crate) fn check_key_type(ty: &SqlType, span: Span) -> Result<()> {
-    if ty.contains(&|part| matches!(part, SqlType::Map(..))) {
-        return Err(span
-            .invalid(format!("a key cannot be {ty}, since equal maps can have different bytes"))
-            .fix("use a STRUCT, or one of the map's values"));
+    /// Selects the parts of the key that Weir made, and puts a table's rows where readers seek them.
+    fn for_topic(mut self) -> Self {
+        key::select_made(&mut self.outputs, &self.key);
+        if self.kind() == RelationKind::Table {
+            self.flow = self.flow.gather();
+        }
+        self
     }
-    check_column_type(ty, span)
 }
 
 pub(crate) fn check_column_type(ty: &SqlType, span: Span) -> Result<()> {

@@ -17,6 +17,8 @@ pub(crate) struct Output {
     pub value: Expr,
     /// The part of the key that it is.
     pub key: Option<usize>,
+    /// It is a copy of the row's time.
+    pub is_time: bool,
     pub span: Span,
 }
 
@@ -34,7 +36,7 @@ pub(super) fn expand(
                 .invalid(format!("the result has two columns named `{name}`"))
                 .fix("give one another name with AS"));
         }
-        outputs.push(Output { name, value, key: None, span });
+        outputs.push(Output { name, value, key: None, is_time: false, span });
         Ok(())
     };
     for item in &select.items {
@@ -55,22 +57,28 @@ pub(super) fn expand(
                     let kind = ExprKind::Field { of: of.clone().into(), index };
                     let value = Expr::new(kind, field.ty.clone());
                     binder.charge(&value, written.span)?;
-                    check_name(&field.name, reader == Reader::Caller, written.span)?;
+                    check_name(&field.name, reader != Reader::Topic, written.span)?;
                     add(field.name.clone(), value, written.span)?;
                 }
             }
             Item::One { value: written, alias } => {
                 let value = binder.bind(written, Place::Select)?;
+                if let Some(alias) = alias {
+                    binder.aliases.insert(alias.text.clone(), value.clone());
+                }
                 let own = column_name(written, &value, &binder.scope);
                 let name = match (alias, &own) {
                     (Some(Name { text, .. }), _) | (None, Some(text)) => text.clone(),
                     (None, None) => names.of(&value, &binder.scope),
                 };
                 let span = alias.as_ref().map_or(written.span, |alias| written.span.to(alias.span));
-                check_name(&name, reader == Reader::Caller && own.as_ref() == Some(&name), span)?;
+                check_name(&name, reader != Reader::Topic && own.as_ref() == Some(&name), span)?;
                 add(name, value, span)?;
             }
         }
+    }
+    for output in &mut outputs {
+        output.is_time = binder.scope.is_time(&output.value);
     }
     Ok(outputs)
 }
@@ -113,8 +121,14 @@ fn star(
         _ => only.is_none() && key.ty != weir_types::SqlType::Null,
     });
     let join_key = (0..scope.columns.len()).filter(|&at| scope.columns[at].source.is_none());
-    let sources = (0..scope.sources.len())
-        .flat_map(|source| roles.iter().flat_map(move |&role| scope.with_role(source, role)));
+    let is_writable =
+        |&at: &usize| reader != Reader::Topic || !is_reserved(&scope.columns[at].name);
+    let sources = scope.sources.iter().enumerate().flat_map(|(index, source)| -> Vec<_> {
+        match source.selected.clone() {
+            Some(selected) => selected.filter(is_writable).collect(),
+            None => roles.iter().flat_map(|&role| scope.with_role(index, role)).collect(),
+        }
+    });
     let columns = join_key.chain(sources).filter(|&at| is_wanted(scope.columns[at].source));
     let mut seen = HashSet::new();
     new_key.chain(columns.map(|at| scope.read(at))).filter(|it| seen.insert(it.clone())).collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weir_plan::{Aggregate, Call, Expr, ExprKind, ForeignKeyJoin, Join, Lookup, Node, Purpose};
-use weir_plan::{Rank, RelationKind, Step};
+use weir_plan::{Rank, RelationKind, Scan, Step};
 use weir_types::SqlType;
 
 /// Columns by their position before pruning.
@@ -48,92 +48,113 @@ fn narrow(node: Node, needed: Needed) -> (Node, Layout) {
 }
 
 /// A node whose row has the needed columns, and those that it reads itself.
-fn prune(node: Node, mut needed: Needed) -> (Node, Layout) {
+///
+/// Each kind has a function of its own, which keeps the frames of a deep plan small.
+fn prune(node: Node, needed: Needed) -> (Node, Layout) {
     match node {
-        Node::Scan(mut scan) => {
-            scan.columns = needed.keys().map(|&at| scan.columns[at]).collect();
-            (Node::Scan(scan), needed.into_keys().collect())
-        }
-        Node::Filter { input, mut predicate } => {
-            let (input, layout) = feed(*input, needed, vec![&mut predicate], prune);
-            (Node::Filter { input: input.into(), predicate }, layout)
-        }
-        Node::Project { input, columns } => {
-            if needed.keys().all(|&at| columns[at].kind == ExprKind::Column(at)) {
-                return prune(*input, needed);
-            }
-            let columns = needed.keys().map(|&at| columns[at].clone()).collect();
-            (project(*input, columns), needed.into_keys().collect())
-        }
-        Node::Rekey { input, mut key, purpose } => {
-            // A table's rows are stored where they are grouped, to be taken back later.
-            let stores = purpose == Purpose::Group && input.kind() == RelationKind::Table;
-            let how = if stores { narrow } else { prune };
-            let (input, layout) = feed(*input, needed, key.iter_mut().collect(), how);
-            (Node::Rekey { input: input.into(), key, purpose }, layout)
-        }
-        Node::Explode { input, mut calls } => {
-            let width = width(&input);
-            needed.split_off(&width);
-            let (input, mut layout) = feed(*input, needed, arguments(&mut calls), prune);
-            layout.extend(width..width + calls.len());
-            (Node::Explode { input: input.into(), calls }, layout)
-        }
-        Node::Shuffle { input } => {
-            let is_table = input.kind() == RelationKind::Table;
-            // These work together with the node above the shuffle, so nothing may come between.
-            let (input, layout) = match &*input {
-                Node::Rekey { purpose: Purpose::Group, .. } if is_table => prune(*input, needed),
-                Node::ForeignKeyJoin(join) if join.step != Step::Settle => prune(*input, needed),
-                _ => narrow(*input, needed),
-            };
-            (Node::Shuffle { input: input.into() }, layout)
-        }
+        Node::Scan(it) => scan(it, needed),
+        Node::Filter { input, predicate } => filter(*input, predicate, needed),
+        Node::Project { input, columns } => projection(*input, columns, needed),
+        Node::Rekey { input, key, purpose } => rekey(*input, key, purpose, needed),
+        Node::Explode { input, calls } => explode(*input, calls, needed),
+        Node::Shuffle { input } => shuffle(*input, needed),
         Node::Broadcast { input } => {
-            let (input, layout) = narrow(*input, needed);
-            (Node::Broadcast { input: input.into() }, layout)
+            above(narrow(*input, needed), |input| Node::Broadcast { input })
         }
-        Node::Union { inputs } => {
-            let inputs = inputs.into_iter().map(|input| narrow(input, needed.clone()).0).collect();
-            (Node::Union { inputs }, needed.into_keys().collect())
-        }
+        Node::Union { inputs } => union(inputs, needed),
         Node::Deduplicate { input, ttl } => {
-            let (input, layout) = prune(*input, needed);
-            (Node::Deduplicate { input: input.into(), ttl }, layout)
+            above(prune(*input, needed), |input| Node::Deduplicate { input, ttl })
         }
         Node::Expire { input, ttl } => {
-            let (input, layout) = narrow(*input, needed);
-            (Node::Expire { input: input.into(), ttl }, layout)
+            above(narrow(*input, needed), |input| Node::Expire { input, ttl })
         }
-        Node::Rank(mut rank) => {
-            // A table's rows have been narrowed where they were grouped.
-            let how = if rank.input.kind() == RelationKind::Table { prune } else { narrow };
-            let order = rank.order.iter_mut().map(|key| &mut key.value).collect();
-            let (input, layout) = feed(rank.input, needed, order, how);
-            (Node::Rank(Rank { input, ..*rank }.into()), layout)
-        }
-        Node::Lookup(lookup) => {
-            let Lookup { stream, table, mut key, kind } = *lookup;
-            needed.extend(key.columns().into_iter().map(|(at, ty)| (at, ty.clone())));
-            let (stream, table, layout) = sides(stream, prune, table, needed);
-            key.replace_columns(&|at| position(&layout, at));
-            (Node::Lookup(Lookup { stream, table, key, kind }.into()), layout)
-        }
-        Node::Aggregate(aggregate) => {
-            let Aggregate { input, mut calls, window, ttl } = *aggregate;
-            let (input, _) = feed(input, Needed::new(), arguments(&mut calls), prune);
-            let layout = (0..calls.len()).collect();
-            (Node::Aggregate(Aggregate { input, calls, window, ttl }.into()), layout)
-        }
-        Node::Join(join) => {
-            let Join { left, right, kind, within } = *join;
-            // A stream's rows are not stored when they are looked up in a table.
-            let how = if left.kind() == right.kind() { narrow } else { prune };
-            let (left, right, layout) = sides(left, how, right, needed);
-            (Node::Join(Join { left, right, kind, within }.into()), layout)
-        }
-        Node::ForeignKeyJoin(join) => foreign_key_join(*join, needed),
+        Node::Aggregate(it) => aggregate(*it),
+        Node::Rank(it) => rank(*it, needed),
+        Node::Join(it) => join(*it, needed),
+        Node::Lookup(it) => lookup(*it, needed),
+        Node::ForeignKeyJoin(it) => foreign_key_join(*it, needed),
     }
+}
+
+/// Puts a node that keeps the row as it is above a pruned one.
+fn above((input, layout): (Node, Layout), node: impl FnOnce(Box<Node>) -> Node) -> (Node, Layout) {
+    (node(input.into()), layout)
+}
+
+fn scan(mut scan: Box<Scan>, needed: Needed) -> (Node, Layout) {
+    scan.columns = needed.keys().map(|&at| scan.columns[at]).collect();
+    (Node::Scan(scan), needed.into_keys().collect())
+}
+
+fn filter(input: Node, mut predicate: Expr, needed: Needed) -> (Node, Layout) {
+    let input = feed(input, needed, vec![&mut predicate], prune);
+    above(input, |input| Node::Filter { input, predicate })
+}
+
+fn projection(input: Node, columns: Vec<Expr>, needed: Needed) -> (Node, Layout) {
+    let mut columns: Vec<_> = needed.keys().map(|&at| columns[at].clone()).collect();
+    let (input, row) = feed(input, Needed::new(), columns.iter_mut().collect(), prune);
+    let is_copy = columns.iter().map(|it| it.kind.clone()).eq((0..row.len()).map(ExprKind::Column));
+    let node = if is_copy { input } else { Node::Project { input: input.into(), columns } };
+    (node, needed.into_keys().collect())
+}
+
+fn rekey(input: Node, mut key: Vec<Expr>, purpose: Purpose, needed: Needed) -> (Node, Layout) {
+    // A table's rows are stored where they are grouped, to be taken back later.
+    let stores = purpose == Purpose::Group && input.kind() == RelationKind::Table;
+    let input = feed(input, needed, key.iter_mut().collect(), if stores { narrow } else { prune });
+    above(input, |input| Node::Rekey { input, key, purpose })
+}
+
+fn explode(input: Node, mut calls: Vec<Call>, mut needed: Needed) -> (Node, Layout) {
+    let width = width(&input);
+    needed.split_off(&width);
+    let (input, mut layout) = feed(input, needed, arguments(&mut calls), prune);
+    layout.extend(width..width + calls.len());
+    (Node::Explode { input: input.into(), calls }, layout)
+}
+
+fn shuffle(input: Node, needed: Needed) -> (Node, Layout) {
+    // These work together with the node above the shuffle, so nothing may come between.
+    let how = match &input {
+        Node::Rekey { purpose: Purpose::Group, .. } if input.kind() == RelationKind::Table => prune,
+        Node::ForeignKeyJoin(join) if join.step != Step::Settle => prune,
+        _ => narrow,
+    };
+    above(how(input, needed), |input| Node::Shuffle { input })
+}
+
+fn union(inputs: Vec<Node>, needed: Needed) -> (Node, Layout) {
+    let inputs = inputs.into_iter().map(|input| narrow(input, needed.clone()).0).collect();
+    (Node::Union { inputs }, needed.into_keys().collect())
+}
+
+fn aggregate(Aggregate { input, mut calls, window, ttl }: Aggregate) -> (Node, Layout) {
+    let (input, _) = feed(input, Needed::new(), arguments(&mut calls), prune);
+    let layout = (0..calls.len()).collect();
+    (Node::Aggregate(Aggregate { input, calls, window, ttl }.into()), layout)
+}
+
+fn rank(mut rank: Rank, needed: Needed) -> (Node, Layout) {
+    // A table's rows have been narrowed where they were grouped.
+    let how = if rank.input.kind() == RelationKind::Table { prune } else { narrow };
+    let order = rank.order.iter_mut().map(|key| &mut key.value).collect();
+    let (input, layout) = feed(rank.input, needed, order, how);
+    (Node::Rank(Rank { input, ..rank }.into()), layout)
+}
+
+fn join(Join { left, right, kind, within }: Join, needed: Needed) -> (Node, Layout) {
+    // A stream's rows are not stored when they are looked up in a table.
+    let how = if left.kind() == right.kind() { narrow } else { prune };
+    let (left, right, layout) = sides(left, how, right, needed);
+    (Node::Join(Join { left, right, kind, within }.into()), layout)
+}
+
+fn lookup(Lookup { stream, table, mut key, kind }: Lookup, mut needed: Needed) -> (Node, Layout) {
+    needed.extend(key.columns().into_iter().map(|(at, ty)| (at, ty.clone())));
+    let (stream, table, layout) = sides(stream, prune, table, needed);
+    key.replace_columns(&|at| position(&layout, at));
+    (Node::Lookup(Lookup { stream, table, key, kind }.into()), layout)
 }
 
 fn foreign_key_join(join: ForeignKeyJoin, needed: Needed) -> (Node, Layout) {

@@ -33,7 +33,7 @@ pub(super) fn windowing(window: &ast::Window, emit: Emit) -> Result<(Windowing, 
     Ok((Windowing { shape, grace, retention, emit }, key))
 }
 
-fn positive(duration: Duration) -> Result<i64> {
+pub(super) fn positive(duration: Duration) -> Result<i64> {
     match duration.millis {
         0 => Err(duration.span.invalid("this must be longer than zero")),
         millis => Ok(millis),

@@ -52,11 +52,12 @@ pub(super) fn create(
         }
         Body::Select(select) => {
             let (relation, root) = sink(session, create, select, environment)?;
-            let inherited = || session.partitions(&select.from.name.text, environment);
+            let sources: Vec<_> = select.reads().iter().map(|name| name.text.clone()).collect();
+            let inherited = || session.partitions(&sources[0], environment);
             let entry = Entry {
                 read_only: false,
-                sources: select.sources().map(|source| source.name.text.clone()).collect(),
                 partitions: relation.topic.partitions.or_else(inherited),
+                sources,
                 relation: relation.clone(),
             };
             (entry, Effect::Query(Plan::new(root, Sink::Create(relation))))
@@ -107,10 +108,10 @@ fn sink(
     }
     let (schema, values) = columns(&query, select)?;
     let default_topic = format!("{}{name}", settings.topic_prefix());
-    let topic = properties.topic(Some(default_topic), create.kind, query.window)?;
+    let topic = properties.topic(Some(default_topic), create.kind, query.window())?;
     check_no_loop(session, select, &topic.name)?;
 
-    let sources = select.sources().filter_map(|source| session.relation(&source.name.text));
+    let sources = select.reads().into_iter().filter_map(|name| session.relation(&name.text));
     let (keys, values_from): (Vec<_>, Vec<_>) =
         sources.map(|it| (&it.key_format, &it.value_format)).unzip();
     let none = Format::new(FormatKind::None);
@@ -129,7 +130,7 @@ fn sink(
         kind: create.kind,
         key_format: properties.format(Part::Key, inherited, settings)?,
         value_format: properties.format(Part::Value, Some(values_from[0]), settings)?,
-        window: query.window,
+        window: query.window(),
         time: properties.time(&schema)?,
         schema,
         topic,
@@ -182,10 +183,9 @@ pub(super) fn columns(query: &Query, select: &Select) -> Result<(Schema, Vec<Exp
 
 /// A query that read its own results would never stop writing.
 pub(super) fn check_no_loop(session: &Session, select: &Select, topic: &str) -> Result<()> {
-    select.sources().try_for_each(|source| {
-        match session.entry(&source.name)?.relation.topic.name == topic {
-            true => Err(source
-                .name
+    select.reads().into_iter().try_for_each(|name| {
+        match session.entry(name)?.relation.topic.name == topic {
+            true => Err(name
                 .span
                 .invalid(format!("this query would read the topic that it writes, {topic}"))
                 .fix("write to another topic")),

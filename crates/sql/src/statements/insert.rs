@@ -49,7 +49,7 @@ pub(super) fn query(
             .span
             .invalid(format!("this query gives a table, and {name} is a stream")));
     }
-    if query.window != sink.window {
+    if query.window() != sink.window {
         return Err(select
             .span
             .invalid(format!("this query's keys and {name}'s have different windows")));

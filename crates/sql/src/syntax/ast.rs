@@ -1,5 +1,7 @@
 //! The syntax tree. Whatever an error can point at has a span.
 
+use std::sync::Arc;
+
 use weir_plan::{Comparison, Emit, JoinKind, RelationKind};
 use weir_types::{ColumnKind, SqlType};
 
@@ -121,6 +123,8 @@ pub enum TypeKind {
 
 #[derive(Debug)]
 pub struct Select {
+    /// The aliases that a hint names.
+    pub broadcast: Vec<Name>,
     pub items: Vec<Item>,
     pub from: Source,
     pub joins: Vec<Join>,
@@ -129,6 +133,8 @@ pub struct Select {
     pub group_by: Vec<Expr>,
     pub partition_by: Vec<Expr>,
     pub having: Option<Expr>,
+    pub qualify: Option<Expr>,
+    pub ttl: Option<Duration>,
     pub order_by: Vec<SortKey>,
     pub emit: Option<(Emit, Span)>,
     pub limit: Option<(u64, Span)>,
@@ -164,6 +170,17 @@ pub struct Source {
     pub name: Name,
     /// Its name, if it has no other.
     pub alias: Name,
+    pub origin: Origin,
+}
+
+#[derive(Debug)]
+pub enum Origin {
+    /// The stream or table of the source's name.
+    Catalog,
+    /// A subquery, or a query of WITH, which each source that names it shares.
+    Query(Arc<Select>),
+    /// UNION ALL, which is parsed as `SELECT *` from this.
+    Union(Vec<Select>),
 }
 
 #[derive(Debug)]
@@ -226,6 +243,18 @@ pub enum ExprKind {
         name: Name,
         arguments: Vec<Expr>,
     },
+    /// A call with DISTINCT or FILTER, which only an aggregate takes.
+    Aggregate {
+        name: Name,
+        arguments: Vec<Expr>,
+        distinct: bool,
+        filter: Option<Expr>,
+    },
+    /// `ROW_NUMBER() OVER (…)`.
+    RowNumber {
+        partition: Vec<Expr>,
+        order: Vec<SortKey>,
+    },
     Lambda {
         parameters: Vec<Name>,
         body: Expr,
@@ -267,9 +296,55 @@ pub enum ExprKind {
 }
 
 impl Select {
-    /// From left to right.
+    /// With no clause but FROM.
+    pub fn new(items: Vec<Item>, from: Source, span: Span) -> Box<Self> {
+        Box::new(Self {
+            broadcast: Vec::new(),
+            items,
+            from,
+            joins: Vec::new(),
+            window: None,
+            filter: None,
+            group_by: Vec::new(),
+            partition_by: Vec::new(),
+            having: None,
+            qualify: None,
+            ttl: None,
+            order_by: Vec::new(),
+            emit: None,
+            limit: None,
+            span,
+        })
+    }
+
+    /// What FROM and its joins name, from left to right.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         [&self.from].into_iter().chain(self.joins.iter().map(|join| &join.source))
+    }
+
+    /// The streams and tables that it and its subqueries read, as often as they read each.
+    pub fn reads(&self) -> Vec<&Name> {
+        let reads = self.sources().flat_map(|source| match &source.origin {
+            Origin::Catalog => vec![&source.name],
+            origin => origin.selects().iter().flat_map(Select::reads).collect(),
+        });
+        reads.collect()
+    }
+
+    /// How many SELECTs it has, once each query of WITH is written out where it is read.
+    pub fn size(&self) -> usize {
+        let inner = self.sources().flat_map(|source| source.origin.selects()).map(Select::size);
+        usize::from(!matches!(self.from.origin, Origin::Union(_))) + inner.sum::<usize>()
+    }
+}
+
+impl Origin {
+    pub fn selects(&self) -> &[Select] {
+        match self {
+            Self::Catalog => &[],
+            Self::Query(select) => std::slice::from_ref(select),
+            Self::Union(selects) => selects,
+        }
     }
 }
 
@@ -292,6 +367,10 @@ impl ExprKind {
             | Self::And(all)
             | Self::Or(all)
             | Self::Array(all) => all.iter().collect(),
+            Self::Aggregate { arguments, filter, .. } => arguments.iter().chain(filter).collect(),
+            Self::RowNumber { partition, order } => {
+                partition.iter().chain(order.iter().map(|key| &key.value)).collect()
+            }
             Self::Case { operand, branches, otherwise } => {
                 operand.iter().chain(pairs(branches)).chain(otherwise).collect()
             }

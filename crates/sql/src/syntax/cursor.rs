@@ -1,8 +1,10 @@
 //! The parser's place in a statement's tokens, and the steps that every rule is made of.
 
+use std::sync::Arc;
+
 use weir_types::limits;
 
-use super::ast::Name;
+use super::ast::{Name, Select};
 use super::lexer::{Kind, Token};
 use crate::error::{Error, ErrorKind, Result, Span};
 
@@ -22,11 +24,13 @@ pub(super) struct Parser<'a> {
     depth: usize,
     /// The keywords that were looked for at this place, for an error's suggestion.
     tried: Vec<&'static str>,
+    /// The queries of WITH that can be named here, from the outermost.
+    pub named: Vec<(Name, Arc<Select>)>,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(tokens: &'a [Token]) -> Self {
-        Self { tokens, at: 0, depth: 0, tried: Vec::new() }
+        Self { tokens, at: 0, depth: 0, tried: Vec::new(), named: Vec::new() }
     }
 
     /// Applies a rule that must take every token but a final semicolon.
@@ -196,16 +200,5 @@ impl<'a> Parser<'a> {
 
     pub fn not_implemented(&self, what: &str, fix: &str) -> Error {
         self.here().error(ErrorKind::NotImplemented, format!("{what} not implemented")).fix(fix)
-    }
-
-    /// Refuses a query where only a name or a value can stand so far.
-    pub fn no_subquery(&self) -> Result<()> {
-        match self.sees("( SELECT") || self.sees("( WITH") || self.sees("WITH") {
-            true => Err(self.not_implemented(
-                "subqueries and WITH queries are",
-                "give the inner query a name with CREATE STREAM or CREATE TABLE, and read that",
-            )),
-            false => Ok(()),
-        }
     }
 }

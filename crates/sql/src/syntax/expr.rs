@@ -35,10 +35,6 @@ const COMPARISONS: [(&str, Comparison); 9] = [
     ("IS NOT DISTINCT FROM", Comparison::NotDistinct),
 ];
 
-/// Their first argument is a unit of time, written as a keyword.
-const TAKE_A_UNIT: [&str; 6] =
-    ["DATEADD", "DATESUB", "TIMEADD", "TIMESUB", "TIMESTAMPADD", "TIMESTAMPSUB"];
-
 impl Parser<'_> {
     pub fn expr(&mut self) -> Result<Expr> {
         self.binding(Precedence::Or)
@@ -62,7 +58,7 @@ impl Parser<'_> {
         })
     }
 
-    fn node(&self, kind: Box<ExprKind>, start: Span) -> Result<Expr> {
+    pub fn node(&self, kind: Box<ExprKind>, start: Span) -> Result<Expr> {
         let span = self.since(start);
         let height = kind.children().iter().map(|child| child.height + 1).max().unwrap_or(0);
         if height > limits::NESTING {
@@ -202,6 +198,16 @@ impl Parser<'_> {
         self.node(kind, start)
     }
 
+    fn no_subquery(&self) -> Result<()> {
+        match self.sees("( SELECT") || self.sees("( WITH") {
+            true => Err(self
+                .here()
+                .invalid("a subquery can stand only in FROM, JOIN or WITH")
+                .fix("join it, and read its column")),
+            false => Ok(()),
+        }
+    }
+
     fn negation(&mut self) -> Result<Box<ExprKind>> {
         Ok(Box::new(ExprKind::Not(self.binding(Precedence::Not)?)))
     }
@@ -264,7 +270,7 @@ impl Parser<'_> {
         }
         let name = self.name("an expression")?;
         if self.eat("(") {
-            return self.arguments(name);
+            return self.call(name);
         }
         Ok(Box::new(match self.after(".", |parser| parser.name("a column's name"))? {
             Some(column) => ExprKind::Column { source: Some(name), name: column },
@@ -288,59 +294,9 @@ impl Parser<'_> {
         self.skip(tokens);
         Ok(Some(value))
     }
-
-    fn arguments(&mut self, mut name: Name) -> Result<Box<ExprKind>> {
-        name.text = name.text.to_uppercase();
-        if self.sees("DISTINCT") {
-            return Err(self.expected("an argument").fix("use COUNT_DISTINCT or COLLECT_SET"));
-        }
-        let mut arguments = Vec::new();
-        if TAKE_A_UNIT.contains(&name.text.as_str()) {
-            arguments.push(self.unit_argument()?);
-        }
-        if !self.eat("* )") {
-            arguments.extend(self.until(")", Self::argument)?);
-        }
-        Ok(Box::new(ExprKind::Call { name, arguments }))
-    }
-
-    fn unit_argument(&mut self) -> Result<Expr> {
-        let start = self.here();
-        let (unit, _) = self.unit()?;
-        let unit = self.node(constant(literal::string(unit)), start)?;
-        self.expect(",").map(|()| unit)
-    }
-
-    fn argument(&mut self) -> Result<Expr> {
-        let start = self.here();
-        match self.lambda_parameters()? {
-            None => self.expr(),
-            Some(parameters) => {
-                let body = self.expr()?;
-                self.node(Box::new(ExprKind::Lambda { parameters, body }), start)
-            }
-        }
-    }
-
-    /// Takes `x =>` or `(x, y) =>`, if one comes next.
-    fn lambda_parameters(&mut self) -> Result<Option<Vec<Name>>> {
-        let listed = self.sees("(");
-        let is_parameter = |token: &&Token| token.kind != Kind::Symbol || token.is(",");
-        let arrow = match listed {
-            true => self.rest()[1..].iter().take_while(is_parameter).count() + 2,
-            false => 1,
-        };
-        if !self.rest().get(arrow).is_some_and(|token| token.is("=>")) {
-            return Ok(None);
-        }
-        let parameter = |parser: &mut Self| parser.name("a parameter's name");
-        let names =
-            if self.eat("(") { self.until(")", parameter)? } else { vec![parameter(self)?] };
-        self.expect("=>").map(|()| Some(names))
-    }
 }
 
-fn constant(literal: weir_plan::Expr) -> Box<ExprKind> {
+pub(super) fn constant(literal: weir_plan::Expr) -> Box<ExprKind> {
     Box::new(ExprKind::Literal(literal))
 }
 

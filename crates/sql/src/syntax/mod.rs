@@ -1,10 +1,12 @@
 //! Text to syntax trees.
 
 pub(crate) mod ast;
+mod call;
 mod cursor;
 mod expr;
 mod lexer;
 pub(crate) mod literal;
+mod query;
 mod select;
 mod statement;
 mod types;
@@ -120,7 +122,7 @@ impl Statement {
 
     /// Whether it is a pull or push query.
     pub fn is_select(&self) -> bool {
-        self.tokens.first().is_some_and(|token| token.is("SELECT"))
+        Parser::new(&self.tokens).sees_query()
     }
 
     /// Whether it changes the catalog, or the queries that run.
@@ -150,8 +152,7 @@ impl Statement {
             Some(Command::InsertValues { target, .. }) => (Some(target), None),
             _ => (None, None),
         };
-        let sources = select.into_iter().flat_map(|select| select.sources());
-        target.into_iter().chain(sources.map(|source| &source.name)).collect()
+        target.into_iter().chain(select.into_iter().flat_map(|select| select.reads())).collect()
     }
 
     /// What it says, given the session's variables.

@@ -6,6 +6,7 @@ use super::ast::{
     Duration, Expr, Item, Join, Name, Select, Shape, SortKey, Source, Window, Within,
 };
 use super::cursor::Parser;
+use super::lexer::{self, Kind, Token};
 use crate::error::Result;
 
 const UNITS: [(&str, &str, i64); 5] = [
@@ -30,54 +31,76 @@ const JOINS: [(&str, JoinKind); 8] = [
     ("FULL OUTER JOIN", JoinKind::Full),
 ];
 
-/// What may follow a source or an item, and so is not its alias.
+/// What may follow a source, and so is not its alias.
 const NOT_ALIASES: [&str; 7] =
-    ["WITHIN", "WINDOW", "PARTITION BY", "EMIT", "ORDER BY", "OUTER JOIN", "CROSS JOIN"];
+    ["WITHIN", "WINDOW", "PARTITION BY", "QUALIFY", "ORDER BY", "OUTER JOIN", "CROSS JOIN"];
+
+/// The same, unless what follows them shows that they start no clause.
+const RARELY_ALIASES: [&str; 3] = ["EMIT", "TTL", "UNION"];
+
+/// In their order.
+const CLAUSES: [&str; 10] = [
+    "WINDOW",
+    "WHERE",
+    "GROUP BY",
+    "PARTITION BY",
+    "HAVING",
+    "QUALIFY",
+    "TTL",
+    "ORDER BY",
+    "EMIT",
+    "LIMIT",
+];
 
 impl Parser<'_> {
     pub fn select(&mut self) -> Result<Box<Select>> {
         let start = self.here();
-        self.no_subquery()?;
         self.expect("SELECT")?;
+        let broadcast = self.take(Kind::Hint).map(hint).transpose()?.unwrap_or_default();
         if self.sees("DISTINCT") {
             return Err(self.expected("a column").fix("use GROUP BY for one row of each value"));
         }
         let items = self.separated(Self::item)?;
         let span = self.since(start);
         self.expect("FROM")?;
-        let from = self.source()?;
-        let joins = std::iter::from_fn(|| self.join().transpose()).collect::<Result<_>>()?;
-        let select = Select {
-            items,
-            from,
-            joins,
-            window: self.after("WINDOW", Self::window)?,
-            filter: self.after("WHERE", Self::expr)?,
-            group_by: self.after("GROUP BY", Self::keys)?.unwrap_or_default(),
-            partition_by: self.after("PARTITION BY", Self::keys)?.unwrap_or_default(),
-            having: self.after("HAVING", Self::expr)?,
-            order_by: self.order_by()?,
-            emit: self.after("EMIT", |parser| {
-                let span = parser.here();
-                let emit = parser.choose(&[("CHANGES", Emit::Changes), ("FINAL", Emit::Final)]);
-                Ok((emit.ok_or_else(|| parser.expected("CHANGES or FINAL"))?, span))
-            })?,
-            limit: self.after("LIMIT", |parser| {
-                let span = parser.here();
-                Ok((parser.whole_number()?, span))
-            })?,
-            span,
-        };
-        if ["WINDOW", "WHERE", "GROUP BY", "PARTITION BY", "HAVING", "EMIT", "ORDER BY"]
-            .iter()
-            .any(|clause| self.sees(clause))
-        {
-            return Err(self.expected("the end of the query").fix(
-                "the clauses are, in order: FROM, JOIN, WINDOW, WHERE, GROUP BY or PARTITION BY, \
-                 HAVING, ORDER BY, EMIT, LIMIT",
-            ));
+        let mut select = Select::new(items, self.source()?, span);
+        select.broadcast = broadcast;
+        while let Some(join) = self.join()? {
+            select.joins.push(join);
         }
-        Ok(Box::new(select))
+        self.clauses(&mut select)?;
+        self.ending(&mut select).map(|()| select)
+    }
+
+    fn clauses(&mut self, select: &mut Select) -> Result<()> {
+        select.window = self.after("WINDOW", Self::window)?;
+        select.filter = self.after("WHERE", Self::expr)?;
+        select.group_by = self.after("GROUP BY", Self::keys)?.unwrap_or_default();
+        select.partition_by = self.after("PARTITION BY", Self::keys)?.unwrap_or_default();
+        select.having = self.after("HAVING", Self::expr)?;
+        select.qualify = self.after("QUALIFY", Self::expr)?;
+        select.ttl = self.after("TTL", Self::duration)?;
+        Ok(())
+    }
+
+    /// The clauses that a union has too.
+    pub fn ending(&mut self, select: &mut Select) -> Result<()> {
+        select.order_by = self.order_by()?;
+        select.emit = self.after("EMIT", |parser| {
+            let span = parser.here();
+            let emit = parser.choose(&[("CHANGES", Emit::Changes), ("FINAL", Emit::Final)]);
+            Ok((emit.ok_or_else(|| parser.expected("CHANGES or FINAL"))?, span))
+        })?;
+        select.limit = self.after("LIMIT", |parser| {
+            let span = parser.here();
+            Ok((parser.whole_number()?, span))
+        })?;
+        match CLAUSES.iter().any(|clause| self.sees(clause)) {
+            true => Err(self
+                .expected("the end of the query")
+                .fix(format!("the clauses are, in order: FROM, JOIN, {}", CLAUSES.join(", ")))),
+            false => Ok(()),
+        }
     }
 
     pub fn order_by(&mut self) -> Result<Vec<SortKey>> {
@@ -104,19 +127,31 @@ impl Parser<'_> {
         let value = self.expr()?;
         Ok(match self.eat("-> *") {
             true => Item::Fields(value),
-            false => Item::One { value, alias: self.alias()? },
+            false => Item::One { value, alias: self.alias(self.sees_name())? },
         })
     }
 
-    fn alias(&mut self) -> Result<Option<Name>> {
-        let bare = self.sees_name() && !NOT_ALIASES.iter().any(|phrase| self.sees(phrase));
-        (bare || self.eat("AS")).then(|| self.name("an alias")).transpose()
+    /// `is_bare` says that one with no AS comes next.
+    fn alias(&mut self, is_bare: bool) -> Result<Option<Name>> {
+        (is_bare || self.eat("AS")).then(|| self.name("an alias")).transpose()
     }
 
     fn source(&mut self) -> Result<Source> {
-        self.no_subquery()?;
-        let name = self.name("a stream or table")?;
-        Ok(Source { alias: self.alias()?.unwrap_or_else(|| name.clone()), name })
+        let (name, origin) = self.origin()?;
+        let alias = self.alias(self.sees_name() && !self.sees_clause())?;
+        Ok(Source { alias: alias.unwrap_or_else(|| name.clone()), name, origin })
+    }
+
+    /// Whether the name that comes next starts a clause.
+    fn sees_clause(&self) -> bool {
+        let starts = |at: &Parser<'_>, phrases: &[&str]| phrases.iter().any(|it| at.sees(it));
+        if !starts(self, &RARELY_ALIASES) {
+            return starts(self, &NOT_ALIASES);
+        }
+        let next = Parser::new(&self.rest()[1..]);
+        let is_word =
+            next.sees_name() && !starts(&next, &NOT_ALIASES) && !starts(&next, &RARELY_ALIASES);
+        is_word || next.sees_query() || next.peek().is_some_and(|it| it.kind == Kind::Number)
     }
 
     fn join(&mut self) -> Result<Option<Join>> {
@@ -197,7 +232,7 @@ impl Parser<'_> {
     }
 
     /// The expressions of GROUP BY or PARTITION BY, which may stand in one pair of parentheses.
-    fn keys(&mut self) -> Result<Vec<Expr>> {
+    pub fn keys(&mut self) -> Result<Vec<Expr>> {
         let listed = self.sees_list() && self.eat("(");
         let keys = self.separated(Self::value)?;
         if listed {
@@ -218,4 +253,15 @@ impl Parser<'_> {
         }
         false
     }
+}
+
+/// The names in `/*+ BROADCAST(name, …) */`.
+fn hint(hint: &Token) -> Result<Vec<Name>> {
+    let tokens = lexer::inside(hint);
+    let names = Parser::new(&tokens).whole(|parser| {
+        parser.expect("BROADCAST (")?;
+        let names = parser.separated(|parser| parser.name("a table's name or alias"))?;
+        parser.expect(")").map(|()| names)
+    });
+    names.map_err(|error| error.fix("write /*+ BROADCAST(name, …) */"))
 }

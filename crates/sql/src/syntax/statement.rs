@@ -26,9 +26,8 @@ impl Parser<'_> {
         if let Some((phrase, fix)) = ABSENT.iter().find(|(phrase, _)| self.sees(phrase)) {
             return Err(self.not_implemented(&format!("{phrase} is"), fix));
         }
-        self.no_subquery()?;
-        if self.sees("SELECT") {
-            return self.select().map(Command::Select);
+        if self.sees_query() {
+            return self.query().map(Command::Select);
         }
         let rules: [(_, fn(&mut Self) -> _); 16] = [
             ("CREATE TYPE", Self::create_type),
@@ -81,7 +80,7 @@ impl Parser<'_> {
         let columns = self.after("(", |parser| parser.until(")", Self::column_definition))?;
         let properties = self.properties()?;
         let body = match columns {
-            None if !read_only && self.eat("AS") => Body::Select(self.select()?),
+            None if !read_only && self.eat("AS") => Body::Select(self.query()?),
             _ if self.sees("AS") => {
                 return Err(self.expected("the end of the statement").fix(
                     "a query takes neither SOURCE nor a list of columns; name its columns with AS",
@@ -124,12 +123,12 @@ impl Parser<'_> {
 
     fn insert(&mut self) -> Result<Command> {
         let target = self.name("a stream or table")?;
-        self.sees("(").then(|| self.no_subquery()).transpose()?;
         let column = |parser: &mut Self| parser.name("a column's name");
-        let columns = self.after("(", |parser| parser.until(")", column))?;
+        let is_listed = !self.sees_query() && self.eat("(");
+        let columns = is_listed.then(|| self.until(")", column)).transpose()?;
         if columns.is_none() && !self.sees("VALUES") {
-            let properties = self.properties()?;
-            return Ok(Command::Insert { target, properties, select: self.select()? });
+            let properties = if self.sees("WITH (") { self.properties()? } else { Vec::new() };
+            return Ok(Command::Insert { target, properties, select: self.query()? });
         }
         self.expect("VALUES")?;
         self.expect("(")?;
@@ -238,7 +237,7 @@ impl Parser<'_> {
 
     fn explain(&mut self) -> Result<Command> {
         let start = self.here();
-        if !["SELECT", "CREATE", "INSERT INTO", "WITH"].iter().any(|phrase| self.sees(phrase)) {
+        if !(self.sees_query() || self.sees("CREATE") || self.sees("INSERT INTO")) {
             return self.query_id().map(Command::ExplainQuery);
         }
         let command = Box::new(self.command()?);

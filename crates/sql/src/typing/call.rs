@@ -8,7 +8,7 @@ use weir_plan::{Call, Expr, ExprKind};
 use weir_types::{SqlType, Value};
 
 use super::coerce::convert;
-use super::types::distinct;
+use super::types;
 use super::{Binder, Place, constant};
 use crate::error::{ErrorKind, Result, Span};
 use crate::syntax::ast::{self, Name};
@@ -39,6 +39,13 @@ impl Calls {
     }
 }
 
+/// What an aggregate's call may have besides its arguments.
+#[derive(Default)]
+pub(super) struct Modifiers<'a> {
+    pub distinct: bool,
+    pub filter: Option<&'a ast::Expr>,
+}
+
 impl Binder<'_> {
     pub(super) fn call(
         &mut self,
@@ -53,9 +60,32 @@ impl Binder<'_> {
                 let function = name.text.clone();
                 Ok(Expr::new(ExprKind::Call { function, arguments }, signature.returns))
             }
-            Some(kind) => self.gather(kind, name, arguments, span),
+            Some(kind) => self.gather(kind, name, arguments, Modifiers::default(), span),
             None => Err(unknown(name)),
         }
+    }
+
+    pub(super) fn aggregate(
+        &mut self,
+        name: &Name,
+        arguments: &[ast::Expr],
+        modifiers: Modifiers<'_>,
+        span: Span,
+    ) -> Result<Expr> {
+        if weir_functions::kind(&name.text).ok_or_else(|| unknown(name))? != Kind::Aggregate {
+            return Err(span
+                .invalid(format!(
+                    "{} is no aggregate, so it takes neither DISTINCT nor FILTER",
+                    name.text
+                ))
+                .fix("use CASE to choose among rows"));
+        }
+        if modifiers.distinct && (name.text != "COUNT" || arguments.len() != 1) {
+            return Err(span
+                .invalid("DISTINCT is only for COUNT of one expression")
+                .fix("put several columns in a STRUCT, or GROUP BY the value in a subquery"));
+        }
+        self.gather(Kind::Aggregate, name, arguments, modifiers, span)
     }
 
     /// Sets an aggregate or table function aside, and reads its result from a column.
@@ -64,12 +94,14 @@ impl Binder<'_> {
         kind: Kind,
         name: &Name,
         arguments: &[ast::Expr],
+        Modifiers { distinct, filter }: Modifiers<'_>,
         span: Span,
     ) -> Result<Expr> {
         self.admit(kind, name, span)?;
         let inside = Place::Row("the arguments of an aggregate or table function");
         let outside = (mem::replace(&mut self.place, inside), mem::take(&mut self.parameters));
         let mut bound = self.arguments(name, arguments)?;
+        let filter = filter.map(|test| self.predicate(test, Place::Row("FILTER"))).transpose()?;
         (self.place, self.parameters) = outside;
         if let Some(limit) = self.session.settings.collect_limit(&name.text) {
             bound.push((Expr::literal(Value::Int(limit), SqlType::Int), span));
@@ -78,11 +110,9 @@ impl Binder<'_> {
         if kind == Kind::Aggregate && self.retracts && !signature.retracts {
             return Err(span
                 .invalid(format!("{} cannot take back a row, as reading a table needs", name.text))
-                .fix(
-                    "read a stream, or use an aggregate such as COUNT, SUM, AVG or COLLECT_LIST",
-                ));
+                .fix("read a stream, or use an aggregate such as COUNT, SUM, AVG, MIN or MAX"));
         }
-        let call = Call { function: name.text.clone(), arguments, distinct: false, filter: None };
+        let call = Call { function: name.text.clone(), arguments, distinct, filter };
         let position = self.calls.position(call);
         Ok(Expr::new(ExprKind::Column(self.scope.columns.len() + position), signature.returns))
     }
@@ -96,11 +126,11 @@ impl Binder<'_> {
                 Err(refuse("WHERE").fix("use HAVING"))
             }
             Place::Filter(place) | Place::Row(place) => {
-                Err(refuse(place).fix("work it out in a query of its own"))
+                Err(refuse(place).fix("work it out in a subquery"))
             }
             _ if self.calls.first.get_or_insert((kind, span)).0 != kind => Err(span
                 .invalid("a query cannot have both aggregates and table functions")
-                .fix("put the table function in a query of its own, and aggregate that")),
+                .fix("put the table function in a subquery, and aggregate that")),
             Place::Having if kind == Kind::Table => Err(refuse("HAVING")),
             _ => Ok(()),
         }
@@ -140,7 +170,7 @@ impl Binder<'_> {
     }
 
     fn enter(&mut self, parameters: &[Name], types: &[SqlType], span: Span) -> Result<()> {
-        distinct(parameters, "parameter")?;
+        types::distinct(parameters, "parameter")?;
         if parameters.len() != types.len() {
             let wanted: Vec<_> = types.iter().map(SqlType::to_string).collect();
             return Err(span.invalid(format!(

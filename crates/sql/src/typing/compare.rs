@@ -117,13 +117,16 @@ fn comparison_of(comparison: Comparison, left: (Expr, Span), right: (Expr, Span)
     let ty = meeting(a, b).ok_or_else(|| {
         span.invalid(format!("cannot compare {a} with {b}")).fix("CAST one to the other's type")
     })?;
-    let has_order = !ty.is_structured() && ty != SqlType::Boolean;
-    if !has_order && !matches!(comparison, Equal | NotEqual | Distinct | NotDistinct) {
+    if !has_order(&ty) && !matches!(comparison, Equal | NotEqual | Distinct | NotDistinct) {
         return Err(span.invalid(format!("{ty} has no order")).fix("compare it with = or <>"));
     }
     let (left, right) =
         (convert(left.0, &ty, left.1)?.into(), convert(right.0, &ty, right.1)?.into());
     Ok(boolean(ExprKind::Compare { comparison, left, right }))
+}
+
+pub(super) fn has_order(ty: &SqlType) -> bool {
+    !ty.is_structured() && *ty != SqlType::Boolean
 }
 
 /// The type in which two operands are compared.

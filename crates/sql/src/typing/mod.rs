@@ -5,13 +5,18 @@ pub(crate) mod coerce;
 mod compare;
 pub(crate) mod constant;
 mod construct;
+pub(crate) mod numbering;
 pub(crate) mod scope;
 pub(crate) mod types;
+
+use std::collections::HashMap;
 
 use weir_plan::{Expr, ExprKind};
 use weir_types::SqlType;
 
+use self::call::Modifiers;
 pub(crate) use self::call::{Calls, unknown as unknown_function};
+use self::numbering::Over;
 use self::scope::Scope;
 use self::types::Budget;
 use crate::error::{Result, Span};
@@ -23,6 +28,10 @@ use crate::syntax::literal;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     Select,
+    /// Like SELECT, whose aliases it can name.
+    Qualify,
+    /// The PARTITION BY or ORDER BY of ROW_NUMBER(), which can name the aliases before it.
+    Over,
     Having,
     /// Read before any window is formed: WHERE, or a join's condition.
     Filter(&'static str),
@@ -40,16 +49,31 @@ pub(crate) struct Binder<'a> {
     pub windowed: bool,
     /// Its aggregates follow a table, so they must be able to take a row back.
     pub retracts: bool,
+    /// How ROW_NUMBER() numbers rows, if the query has it.
+    pub over: Option<Over>,
+    /// The items of SELECT that have been given a name.
+    pub aliases: HashMap<String, Expr>,
     place: Place,
     /// Those of the enclosing lambdas, from the outermost.
     parameters: Vec<(String, SqlType)>,
-    budget: Budget,
+    pub budget: Budget,
 }
 
 impl<'a> Binder<'a> {
     pub fn new(session: &'a Session, scope: Scope<'a>) -> Self {
-        let (calls, windowed, retracts, parameters, budget) = Default::default();
-        Self { session, scope, calls, windowed, retracts, place: Place::Select, parameters, budget }
+        let (calls, windowed, retracts, over, aliases, parameters, budget) = Default::default();
+        Self {
+            session,
+            scope,
+            calls,
+            windowed,
+            retracts,
+            over,
+            aliases,
+            place: Place::Select,
+            parameters,
+            budget,
+        }
     }
 
     pub fn bind(&mut self, expr: &ast::Expr, place: Place) -> Result<Expr> {
@@ -80,6 +104,13 @@ impl<'a> Binder<'a> {
             Syntax::Literal(literal) => Ok(literal.clone()),
             Syntax::Column { source, name } => self.column(source.as_ref(), name),
             Syntax::Call { name, arguments } => self.call(name, arguments, span),
+            Syntax::Aggregate { name, arguments, distinct, filter } => self.aggregate(
+                name,
+                arguments,
+                Modifiers { distinct: *distinct, filter: filter.as_ref() },
+                span,
+            ),
+            Syntax::RowNumber { partition, order } => self.row_number(partition, order, span),
             Syntax::Lambda { .. } => Err(span.invalid("this function takes no lambda here")),
             Syntax::Cast { value, ty } => self.cast(value, ty),
             Syntax::Compare { comparison, left, right } => self.compare(*comparison, left, right),
@@ -127,6 +158,14 @@ impl<'a> Binder<'a> {
         if let (None, Some(index)) = (source, parameter) {
             return Ok(Expr::new(ExprKind::Parameter(index), self.parameters[index].1.clone()));
         }
+        let sees_aliases = matches!(self.place, Place::Qualify | Place::Over);
+        if sees_aliases
+            && source.is_none()
+            && !self.scope.has(name)
+            && let Some(item) = self.aliases.get(&name.text).cloned()
+        {
+            return self.charge(&item, name.span).map(|()| item);
+        }
         let bound = match name.text.as_str() {
             scope::WINDOW_START => ExprKind::WindowStart,
             scope::WINDOW_END => ExprKind::WindowEnd,
@@ -136,7 +175,7 @@ impl<'a> Binder<'a> {
         if is_sources && self.scope.has(name) {
             return self.scope.resolve(source, name);
         }
-        if !self.windowed || self.place != Place::Select {
+        if !self.windowed || !(sees_aliases || self.place == Place::Select) {
             return Err(name.span.invalid(format!("there is no {} here", name.text)).fix(
                 "a window's bounds are columns of a windowed source, and of the SELECT list of a \
                  windowed aggregation, outside its aggregates",

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use weir_plan::{Expr, ExprKind, Relation, ScanColumn};
+use weir_plan::{Expr, ExprKind, Relation, RelationKind, ScanColumn, TimeSource};
 use weir_types::{ColumnKind, SqlType};
 
 use crate::error::Result;
@@ -23,7 +23,11 @@ const IMPLICIT: [(&str, SqlType, ScanColumn, Role); 5] = [
 ];
 
 pub fn is_reserved(name: &str) -> bool {
-    IMPLICIT.iter().any(|(reserved, ..)| *reserved == name)
+    reserved_role(name).is_some()
+}
+
+pub fn reserved_role(name: &str) -> Option<Role> {
+    IMPLICIT.iter().find(|(reserved, ..)| *reserved == name).map(|(.., role)| *role)
 }
 
 /// Every column of every source, from left to right: the row of a plan before it is pruned.
@@ -36,10 +40,17 @@ pub struct Scope<'a> {
 
 pub struct Source<'a> {
     pub alias: String,
+    pub name: String,
+    pub kind: RelationKind,
+    /// For a subquery, the first that it reads.
     pub relation: &'a Relation,
-    /// Its positions in the scope, and where in a record each is found.
+    /// Its positions in the scope, and where in a record each is found, unless it is a subquery.
     pub columns: Range<usize>,
     pub scan: Vec<ScanColumn>,
+    /// The positions of its key's parts.
+    pub keys: Vec<usize>,
+    /// For a subquery, the positions of what it selects.
+    pub selected: Option<Range<usize>>,
 }
 
 pub struct Column {
@@ -48,6 +59,8 @@ pub struct Column {
     pub role: Role,
     /// None for the key that a join makes when no source's column can be it.
     pub source: Option<usize>,
+    /// It is the row's time, under any name.
+    pub is_time: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,11 +70,13 @@ pub enum Role {
     Header,
     Pseudo,
     Bound,
+    /// A part of a subquery's key that it does not select, and that nothing can name.
+    Hidden,
 }
 
 impl<'a> Scope<'a> {
     pub fn add_source(&mut self, alias: &str, relation: &'a Relation) {
-        let (source, start) = (Some(self.sources.len()), self.columns.len());
+        let (index, start) = (self.sources.len(), self.columns.len());
         let declared = relation.schema.columns.iter().enumerate().map(|(index, column)| {
             let role = match column.kind {
                 ColumnKind::Key => Role::Key,
@@ -76,15 +91,28 @@ impl<'a> Scope<'a> {
         });
         let mut scan = Vec::new();
         for (name, ty, found, role) in declared.chain(implicit) {
-            self.add(Column { name: name.to_owned(), ty, role, source });
+            let is_time = name == ROW_TIME
+                || matches!(&relation.time, TimeSource::Column { name: time, .. } if time == name);
+            self.add(Column { name: name.to_owned(), ty, role, source: Some(index), is_time });
             scan.push(found);
         }
         let columns = start..self.columns.len();
-        self.sources.push(Source { alias: alias.to_owned(), relation, columns, scan });
+        self.sources.push(Source {
+            alias: alias.to_owned(),
+            name: relation.name.clone(),
+            kind: relation.kind,
+            relation,
+            keys: columns.clone().filter(|&at| self.columns[at].role == Role::Key).collect(),
+            columns,
+            scan,
+            selected: None,
+        });
     }
 
     pub fn add(&mut self, column: Column) -> usize {
-        self.by_name.entry(column.name.clone()).or_default().push(self.columns.len());
+        if column.role != Role::Hidden {
+            self.by_name.entry(column.name.clone()).or_default().push(self.columns.len());
+        }
         self.columns.push(column);
         self.columns.len() - 1
     }
@@ -106,6 +134,12 @@ impl<'a> Scope<'a> {
         Expr::new(ExprKind::Column(column), self.columns[column].ty.clone())
     }
 
+    /// Whether an expression is the time of the first source's row.
+    pub fn is_time(&self, expr: &Expr) -> bool {
+        let ExprKind::Column(at) = expr.kind else { return false };
+        self.columns.get(at).is_some_and(|column| column.is_time && column.source == Some(0))
+    }
+
     /// A source's columns that have a role.
     pub fn with_role(&self, source: usize, role: Role) -> impl Iterator<Item = usize> {
         self.sources[source].columns.clone().filter(move |&at| self.columns[at].role == role)
@@ -123,7 +157,7 @@ impl<'a> Scope<'a> {
     pub fn source(&self, alias: &Name) -> Result<usize> {
         self.sources.iter().position(|source| source.alias == alias.text).ok_or_else(|| {
             let error = alias.span.invalid(format!("no source `{}` in this query", alias.text));
-            match self.sources.iter().find(|source| source.relation.name == alias.text) {
+            match self.sources.iter().find(|source| source.name == alias.text) {
                 Some(source) => error.fix(format!("use its alias, `{}`", source.alias)),
                 None if self.has(alias) => error.fix("read a STRUCT's field with `->`"),
                 None => error.suggest(&alias.text, self.sources.iter().map(|it| &it.alias)),
@@ -144,8 +178,9 @@ impl<'a> Scope<'a> {
                 .fix("put text in single quotes")),
             [] => {
                 let sources = self.sources.iter().enumerate().filter(|(at, _)| within(Some(*at)));
-                let sources: Vec<_> = sources.map(|(_, it)| it.relation.name.as_str()).collect();
-                let columns = self.columns.iter().filter(|column| within(column.source));
+                let sources: Vec<_> = sources.map(|(_, it)| it.name.as_str()).collect();
+                let columns =
+                    self.columns.iter().filter(|it| within(it.source) && it.role != Role::Hidden);
                 Err(name
                     .span
                     .invalid(format!("no column `{}` in {}", name.text, sources.join(" or ")))

@@ -24,6 +24,12 @@ const MATCHED: &str = "CREATE TABLE out AS SELECT d.id, street, title FROM docks
     JOIN wards w ON d.id = w.id WHERE title <> 'a'";
 const MOVED: &str = "CREATE STREAM out AS SELECT dock, km, street FROM trips t
     JOIN docks d ON t.dock = d.id";
+const TOP: &str = "CREATE TABLE out WITH (key_format='JSON') AS SELECT dock, bike FROM trips
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY dock ORDER BY km) <= 3 TTL 1 DAY";
+const FIRSTS: &str = "CREATE STREAM out AS SELECT bike, km FROM trips WHERE dock > 1
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY note) = 1 TTL 1 DAY";
+const NESTED: &str = "CREATE TABLE out AS SELECT n, COUNT(*) AS docks FROM
+    (SELECT COUNT(*) AS n FROM trips GROUP BY dock HAVING COUNT(*) > 1) GROUP BY n";
 const DECLARED: &str =
     "CREATE STREAM s (k INT KEY, a INT) WITH (kafka_topic='s', value_format='JSON');
     CREATE TABLE out AS SELECT k, COUNT(a) AS n FROM s GROUP BY k";
@@ -42,6 +48,9 @@ fn an_edit_that_leaves_stored_rows_their_meaning_is_compatible() {
         (LOOKUP, "dock > 1", "note <> ''"),
         (LOOKUP, "km,", "dock, km, UCASE(model) AS loud,"),
         (PAIRS, "cost > 1", "cost > km"),
+        (FILTER, "trips", "(SELECT * FROM trips WHERE km > 1)"),
+        (TOP, "1 DAY", "2 DAYS"),
+        (FIRSTS, "km", "km, stops"),
         (MOVED, "km,", "km, note,"),
         (DECLARED, "a INT", "added STRING, a INT"),
     ] {
@@ -57,11 +66,21 @@ fn a_table_whose_rows_follow_from_its_state_is_corrected() {
         (TOTAL, "AS n", "* 2 AS n"),
         (TOTAL, "AS n", "AS n, WINDOWEND AS closes"),
         (WARDS, "> 1", "> 2"),
+        (NESTED, "GROUP BY n", "GROUP BY n HAVING n > 5"),
         (MATCHED, "'a'", "street"),
         (MATCHED, "street,", "street, LEN(street) AS letters,"),
     ] {
         assert_eq!(edit(sql, from, to), Change::Corrects, "{from} to {to}");
     }
+}
+
+#[test]
+fn columns_that_are_worked_out_alike_in_two_steps_are_told_apart() {
+    let tested = format!("{NESTED} HAVING n > 5");
+    assert_eq!(edit(&tested, "n > 5", "COUNT(*) > 5"), Change::Corrects);
+    let gaps = "CREATE TABLE out AS WITH t AS (SELECT * FROM trips) SELECT a.bike, SUM(a.km - b.km)
+        FROM t a JOIN t b WITHIN 1 DAY ON a.bike = b.bike GROUP BY a.bike";
+    assert!(matches!(edit(gaps, "a.km - b.km", "b.km - a.km"), Change::Incompatible(_)));
 }
 
 #[test]
@@ -101,6 +120,16 @@ fn any_other_edit_is_refused_with_its_cause() {
         (TOTAL, "SUM(km)", "SUM(km * 2)", "aggregates"),
         (TOTAL, "'a'", "'b'", "WHERE changes"),
         (WARDS, "COUNT(*) AS", "COUNT(street) AS", "aggregates"),
+        (TOTAL, "(km) AS", "(km) FILTER (WHERE km > 0) AS", "aggregates"),
+        (WARDS, "COUNT(*) AS", "COUNT(DISTINCT street) AS", "aggregates"),
+        (TOP, "<= 3", "<= 4", "ROW_NUMBER()"),
+        (TOP, "BY km", "BY km DESC", "ROW_NUMBER()"),
+        (TOP, " TTL 1 DAY", "", "TTL"),
+        (TOP, "bike", "bike, note", "other columns"),
+        (FIRSTS, "BY note", "BY dock", "PARTITION BY"),
+        (FIRSTS, "> 1", "> 2", "WHERE changes"),
+        (NESTED, "> 1", "> 2", "WHERE changes"),
+        (LOOKUP, "SELECT", "SELECT /*+ BROADCAST(b) */", "join"),
         (LOOKUP, "JOIN", "LEFT JOIN", "join's kind"),
         (PAIRS, "1 DAY", "2 DAYS", "WITHIN"),
         (PAIRS, "cost > 1", "part <> ''", "stored"),

@@ -52,3 +52,20 @@ fn a_statement_can_use_the_sessions_variables() {
     let effect = execute(&mut session, "SELECT km FROM ${source}", &World::default());
     assert_eq!(effect, compile("SELECT km FROM trips"));
 }
+
+#[test]
+fn an_insert_keeps_its_id_in_the_plan() {
+    let insert =
+        |id| format!("INSERT INTO repairs {id} SELECT bike, note AS part, dock AS cost FROM trips");
+    assert_eq!(plan(&insert("WITH (query_id='from_trips')")).query_id.unwrap(), "FROM_TRIPS");
+    assert_eq!(plan(&insert("")).query_id, None);
+    assert!(compile(&insert("WITH (query_id='a/b')")).is_err());
+}
+
+#[test]
+fn a_declaration_may_name_the_connector_that_fills_its_topic() {
+    let declare = |more| {
+        compile(&format!("CREATE STREAM s (a INT) WITH (kafka_topic='s', format='JSON'{more})"))
+    };
+    assert_eq!(declare(", source_connector='pg'").unwrap(), declare("").unwrap());
+}

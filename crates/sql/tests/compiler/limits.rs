@@ -112,3 +112,33 @@ fn a_query_joins_a_bounded_number_of_sources() {
     assert_usable(&plan(&joining(31)));
     assert!(refusal(&joining(32)).contains("at most 32 sources"));
 }
+
+/// `count` SELECTs, each around the one before it.
+fn around(step: &str, innermost: &str, count: usize) -> String {
+    let query = (1..count).fold(innermost.to_owned(), |inner, _| step.replace('#', &inner));
+    format!("{query} EMIT CHANGES")
+}
+
+#[test]
+fn subqueries_nest_up_to_a_limit_and_their_plan_grows_with_their_text() {
+    let deepest = format!("SELECT bike, dock{} AS n FROM trips", " + 1".repeat(NESTING));
+    let doubling = "SELECT bike, n + n AS n FROM (#)";
+    let moving =
+        "SELECT COUNT(*) AS n FROM (#) GROUP BY n QUALIFY ROW_NUMBER() OVER (ORDER BY n) < 3";
+    for step in [doubling, moving] {
+        let plan = plan(&around(step, &deepest, 32));
+        assert_usable(&plan);
+        assert!(plan.explain().len() < 200_000);
+        assert!(refusal(&around(step, &deepest, 33)).contains("at most 32 SELECTs"));
+    }
+    assert!(refusal(&around(doubling, &deepest, 5000)).contains("limit of 128 levels"));
+    assert!(refusal(&format!("{}SELECT", "(".repeat(10_000))).contains("limit of 128 levels"));
+}
+
+#[test]
+fn queries_of_with_cannot_double_each_other_without_end() {
+    let step = |n| format!(", q{} AS (SELECT * FROM q{n} UNION ALL SELECT * FROM q{n})", n + 1);
+    let steps: String = (0..100).map(step).collect();
+    let sql = format!("WITH q0 AS (SELECT * FROM trips){steps} SELECT * FROM q100 EMIT CHANGES");
+    assert!(refusal(&sql).contains("at most 32 SELECTs"));
+}

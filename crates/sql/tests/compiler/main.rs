@@ -8,6 +8,9 @@ mod messages;
 mod plans;
 mod pull;
 mod robustness;
+mod soundness;
+mod steps;
+mod text;
 
 use std::collections::BTreeMap;
 

@@ -36,11 +36,6 @@ fn an_error_has_a_kind_that_says_whether_to_wait() {
     assert_eq!(kind("SELECT FROM trips"), ErrorKind::Syntax);
     assert_eq!(kind("SELECT pace FROM trips"), ErrorKind::Invalid);
     assert_eq!(kind("SELECT * FROM boats"), ErrorKind::MissingSource("BOATS".into()));
-    for later in [
-        "SELECT * FROM (SELECT * FROM trips)",
-        "SELECT * FROM trips WHERE dock IN (SELECT id FROM docks)",
-        "CREATE STREAM s AS WITH t AS (SELECT * FROM trips) SELECT * FROM t",
-    ] {
-        assert_eq!(kind(later), ErrorKind::NotImplemented, "{later}");
-    }
+    assert_eq!(kind("SELECT pace(km) FROM trips"), ErrorKind::UnknownFunction("PACE".into()));
+    assert_eq!(kind("PRINT trips"), ErrorKind::NotImplemented);
 }

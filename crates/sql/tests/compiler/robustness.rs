@@ -1,9 +1,9 @@
 //! Whatever the input, the compiler gives an effect or an error that can be shown.
 
 use fastrand::Rng;
-use weir_plan::{Expr, ExprKind, Node, Plan};
 use weir_sql::{Effect, Session};
 
+use crate::soundness::check;
 use crate::{World, cases, execute, session, statements};
 
 /// Whether the text compiled.
@@ -18,46 +18,6 @@ fn survives(session: &Session, sql: &str) -> bool {
         }
     }
     true
-}
-
-/// The plan can be shown and stored, and reads only columns that its rows have.
-fn check(plan: &Plan, sql: &str) {
-    assert!(!plan.explain().is_empty() && !plan.stages().is_empty());
-    let stored: Plan = serde_json::from_str(&serde_json::to_string(plan).unwrap()).unwrap();
-    assert_eq!(*plan, stored, "{sql}");
-    shape(&plan.root, sql);
-}
-
-/// How many columns a node's key and row have.
-fn shape(node: &Node, sql: &str) -> (usize, usize) {
-    fn fits(expr: &Expr, (key, row): (usize, usize)) -> bool {
-        match expr.kind {
-            ExprKind::Key(at) => at < key,
-            ExprKind::Column(at) => at < row,
-            _ => expr.children().into_iter().all(|child| fits(child, (key, row))),
-        }
-    }
-    let inputs: Vec<_> = node.inputs().into_iter().map(|input| shape(input, sql)).collect();
-    let (key, row) = (inputs.first().map_or(0, |it| it.0), inputs.iter().map(|it| it.1).sum());
-    let arguments =
-        |calls: &[weir_plan::Call]| calls.iter().flat_map(|it| it.arguments.clone()).collect();
-    let (exprs, own): (Vec<_>, _) = match node {
-        Node::Scan(scan) => (vec![], (scan.source.schema.keys().count(), scan.columns.len())),
-        Node::Filter { predicate, .. } => (vec![predicate.clone()], (key, row)),
-        Node::Project { columns, .. } => (columns.clone(), (key, columns.len())),
-        Node::Rekey { key, .. } => (key.clone(), (key.len(), row)),
-        Node::Explode { calls, .. } => (arguments(calls), (key, row + calls.len())),
-        Node::Aggregate(it) => (arguments(&it.calls), (key, it.calls.len())),
-        Node::Rank(it) => {
-            let order = it.order.iter().map(|key| key.value.clone()).collect();
-            (order, (key + usize::from(it.is_numbered()), row))
-        }
-        Node::Lookup(it) => (vec![it.key.clone()], (key, row)),
-        Node::Union { inputs } => (vec![], (key, row / inputs.len())),
-        _ => (vec![], (key, row)),
-    };
-    assert!(exprs.iter().all(|expr| fits(expr, (key, row))), "{sql}");
-    own
 }
 
 fn pieces(sql: &str) -> Vec<&str> {
@@ -78,8 +38,10 @@ fn arbitrary_text_never_panics() {
 
 #[test]
 fn mutated_statements_never_panic() {
-    let cases: Vec<_> =
-        ["select.", "statements.", "errors-in-"].into_iter().flat_map(cases).collect();
+    let cases: Vec<_> = ["select.", "statements.", "subqueries.", "ranks.", "errors-in-"]
+        .into_iter()
+        .flat_map(cases)
+        .collect();
     let all: Vec<_> =
         cases.iter().flat_map(|case| pieces(statements(case).pop().unwrap())).collect();
     let (mut random, mut compiled) = (Rng::with_seed(2), 0);
@@ -87,7 +49,7 @@ fn mutated_statements_never_panic() {
         let (mut session, statements) = (Session::default(), statements(case));
         let (last, before) = statements.split_last().unwrap();
         before.iter().for_each(|sql| _ = execute(&mut session, sql, &World::default()));
-        for _ in 0..150 {
+        for _ in 0..100 {
             let mut pieces = pieces(last);
             for _ in 0..random.usize(1..=2) {
                 let (at, other) = (random.usize(..pieces.len()), random.usize(..pieces.len()));
@@ -150,4 +112,64 @@ fn any_combination_of_clauses_gives_an_error_or_a_sound_plan() {
     let mut query = || clauses.map(|choices| *random.choice(choices).unwrap()).join(" ");
     let compiled = (0..6000).filter(|_| survives(&session, &query())).count();
     assert!(compiled > 100, "only {compiled} queries compiled");
+}
+
+/// Each has the columns `k`, `n` and `s`, and so has each `#` in it. No two have one type.
+const STEPS: [&str; 24] = [
+    "SELECT * FROM # x",
+    "SELECT k, n, s FROM # x WHERE ROWTIME > n",
+    "SELECT s, n, k FROM # x WHERE s <> ''",
+    "SELECT k, n + 1 AS n, CAST(k AS STRING) AS s FROM # x",
+    "SELECT k + 1 AS k, n, s FROM # x PARTITION BY k + 1",
+    "SELECT k, EXPLODE(ARRAY[n, 1]) AS n, s FROM # x",
+    "SELECT k, SUM(n) FILTER (WHERE s <> '') AS n, 'a' AS s FROM # x GROUP BY k",
+    "SELECT LEN(s) AS k, COUNT(DISTINCT k) AS n, s FROM # x GROUP BY s TTL 1 DAY",
+    "SELECT 1 AS k, SUM(n) AS n, 'a' AS s FROM # x",
+    "SELECT k, WINDOWEND AS n, 'a' AS s FROM # x WINDOW TUMBLING (SIZE 1 DAY) GROUP BY k HAVING COUNT(s) > 1",
+    "SELECT k, n, s FROM # x UNION ALL SELECT k, n, s FROM # y",
+    "SELECT k, n, s FROM # x UNION ALL SELECT 1, k, s FROM # y",
+    "SELECT x.k AS k, x.n AS n, y.s AS s FROM # x JOIN # y ON x.k = y.k",
+    "SELECT y.k AS k, y.n AS n, x.s AS s FROM # x LEFT JOIN # y ON LEN(x.s) = y.k",
+    "SELECT ROWKEY AS k, y.n AS n, x.s AS s FROM # x FULL JOIN # y WITHIN 1 DAY ON x.k = y.k",
+    "SELECT x.k AS k, y.n AS n, x.s AS s FROM # x JOIN # y ON LEN(x.s) = y.k",
+    "SELECT /*+ BROADCAST(y) */ x.k AS k, y.n AS n, y.s AS s FROM # x JOIN # y ON LEN(x.s) = y.k",
+    "SELECT k, n, s FROM # x QUALIFY ROW_NUMBER() OVER (PARTITION BY s ORDER BY ROWTIME) = 1",
+    "SELECT k, n, s FROM # x QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY s DESC) = 1",
+    "SELECT k, ROW_NUMBER() OVER (PARTITION BY k ORDER BY n) AS n, s FROM # x QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY n) < 4 TTL 1 DAY",
+    "SELECT k, r AS n, s FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY s) AS r FROM # y) x WHERE r <= 2",
+    "SELECT k, SUM(n) AS n, 'a' AS s FROM # x GROUP BY k QUALIFY ROW_NUMBER() OVER (ORDER BY COUNT(s), k) = 1",
+    "SELECT k, n, s FROM # x TTL 1 DAY",
+    "SELECT k, WINDOWSTART AS n, s FROM # x",
+];
+
+const LEAVES: [&str; 4] = [
+    "(SELECT dock AS k, ROWOFFSET AS n, note AS s FROM trips PARTITION BY dock)",
+    "(SELECT cost AS k, ROWTIME AS n, bike AS s FROM repairs)",
+    "(SELECT id AS k, ROWOFFSET AS n, street AS s FROM docks)",
+    "(SELECT id AS k, ROWOFFSET AS n, title AS s FROM wards WHERE ROWPARTITION = 0)",
+];
+
+fn nest(random: &mut Rng, depth: usize) -> String {
+    let mut pieces = random.choice(STEPS).unwrap().split('#');
+    let first = pieces.next().unwrap().to_owned();
+    pieces.fold(first, |sql, rest| match random.usize(..depth) {
+        0 => sql + random.choice(LEAVES).unwrap() + rest,
+        _ => format!("{sql}({}){rest}", nest(random, depth - 1)),
+    })
+}
+
+#[test]
+fn any_nesting_of_queries_gives_an_error_or_a_sound_plan() {
+    let (mut random, session) = (Rng::with_seed(4), session());
+    let forms = [
+        "# EMIT CHANGES",
+        "CREATE STREAM out WITH (format='JSON') AS #",
+        "CREATE TABLE out WITH (format='JSON') AS #",
+    ];
+    let mut compiled = 0;
+    for _ in 0..700 {
+        let query = nest(&mut random, 4);
+        compiled += forms.iter().filter(|it| survives(&session, &it.replace('#', &query))).count();
+    }
+    assert!(compiled > 400, "only {compiled} queries compiled");
 }

@@ -1,13 +1,17 @@
 //! The arguments that name a Kafka cluster and its Schema Registry.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use weir_formats::Registry;
 use weir_kafka::{Connection, KafkaLog, RegistrySettings};
 use weir_runtime::{Log, LogError};
 
+use crate::schema::hint;
 use crate::text::Text;
 
 /// At most one of the group `kafka` is given.
@@ -35,8 +39,7 @@ impl Options {
     /// None if no cluster is named.
     pub fn connect(&self) -> Result<Option<Kafka>> {
         let connection: Connection = match &self.connection {
-            Some(path) => serde_json::from_str(&Text::read(path)?.content)
-                .with_context(|| format!("{} is not a connection", path.display()))?,
+            Some(path) => read_settings(path)?,
             None if self.bootstrap_servers.is_empty() => return Ok(None),
             None => Connection {
                 bootstrap_servers: self.bootstrap_servers.clone(),
@@ -55,4 +58,26 @@ impl Options {
 
 pub fn registry_at(url: &str) -> RegistrySettings {
     RegistrySettings { url: url.to_owned(), ..RegistrySettings::default() }
+}
+
+/// Reads a JSON file, and refuses a field that would be ignored: a misspelt `tls` means plain text.
+pub fn read_settings<T: Serialize + DeserializeOwned>(path: &Path) -> Result<T> {
+    let file = Text::read(path)?;
+    let read = || {
+        let settings = serde_json::from_str(&file.content)?;
+        check_fields(&serde_json::from_str(&file.content)?, &serde_json::to_value(&settings)?)?;
+        anyhow::Ok(settings)
+    };
+    read().context(file.name.clone())
+}
+
+fn check_fields(given: &Value, kept: &Value) -> Result<()> {
+    let (Some(given), Some(kept)) = (given.as_object(), kept.as_object()) else { return Ok(()) };
+    given.iter().try_for_each(|(name, value)| match kept.get(name) {
+        Some(kept) => check_fields(value, kept),
+        None => {
+            let known: Vec<_> = kept.keys().map(String::as_str).collect();
+            bail!("unknown field `{name}`; {}", hint(name, &known))
+        }
+    })
 }

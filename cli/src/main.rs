@@ -7,6 +7,7 @@ mod kafka;
 mod logging;
 mod problem;
 mod project;
+mod registry;
 mod schema;
 mod server;
 mod table;
@@ -21,7 +22,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{Verdict, check, diff, explain, graph, resume, run, sql, status, test};
+use crate::commands::{
+    Verdict, check, compare, diff, explain, graph, import, resume, run, sql, status, test,
+};
 use crate::logging::{Logging, tell};
 use crate::problem::Problems;
 
@@ -58,6 +61,10 @@ enum Command {
     Status(status::Options),
     /// Accept the incident that has stalled a query
     Resume(resume::Options),
+    /// Turn a ksqlDB script, or what a ksqlDB server runs, into resources
+    Import(Box<import::Options>),
+    /// Show the differences between two topics, and fail if there are any
+    Compare(compare::Options),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
     /// What the operator's pod runs
@@ -123,6 +130,8 @@ fn dispatch(command: Command) -> Result<Verdict> {
         Command::Sql(options) => return sql::run(&options),
         Command::Status(options) => return status::run(&options),
         Command::Resume(options) => return resume::run(&options),
+        Command::Import(options) => return import::run(&options),
+        Command::Compare(options) => return compare::run(&options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "weir", &mut script);

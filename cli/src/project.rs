@@ -33,6 +33,11 @@ static SCHEMAS: LazyLock<BTreeMap<String, Value>> = LazyLock::new(|| {
     weir_api::crds().into_iter().map(schema).collect()
 });
 
+fn may_be_ours(file: &Text) -> bool {
+    let mut words = SCHEMAS.keys().map(String::as_str).chain(["weir.dev"]);
+    words.any(|word| file.content.contains(word))
+}
+
 /// A CRD leaves it to the API server, which refuses a misspelt field here too.
 fn metadata_schema() -> Value {
     let settings = SchemaSettings::openapi3().with(|it| it.inline_subschemas = true);
@@ -80,7 +85,8 @@ impl Project {
     pub fn load_or_empty(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut project = Self::default();
         for path in paths {
-            for path in text::files(path.as_ref(), &EXTENSIONS)? {
+            let given = path.as_ref();
+            for path in text::files(given, &EXTENSIONS)? {
                 let file = Text::read(&path)?;
                 if text::has_extension(&path, &SCRIPTS) {
                     project.scripts.push(file);
@@ -88,7 +94,11 @@ impl Project {
                 }
                 match yaml::documents(&file) {
                     Ok(documents) => documents.iter().for_each(|it| project.add(&file, it)),
-                    Err(problem) => project.problems.push(problem),
+                    Err(problem) if path == given || may_be_ours(&file) => {
+                        project.problems.push(problem)
+                    }
+                    // A folder may also hold what only looks like YAML, such as Helm's templates.
+                    Err(_) => {}
                 }
             }
         }

@@ -10,7 +10,6 @@ use weir_plan::RelationKind;
 
 use super::Schemas;
 use crate::cluster;
-use crate::compile::Catalog;
 use crate::project::Project;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -57,7 +56,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn of_files(options: &Options) -> Result<Graph> {
     let mut graph = Graph::default();
-    for catalog in Catalog::all(&Project::load(&options.paths)?, &options.schemas.world()?)? {
+    for catalog in options.schemas.compile(&Project::load(&options.paths)?)? {
         for unit in &catalog.units {
             let subject = &unit.subject.relation;
             let sources = unit.sources().map(|source| (source.name.as_str(), Some(source.kind)));

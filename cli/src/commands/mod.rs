@@ -1,9 +1,11 @@
 //! One module for each command that works on a user's files or cluster.
 
 pub mod check;
+pub mod compare;
 pub mod diff;
 pub mod explain;
 pub mod graph;
+pub mod import;
 pub mod resume;
 pub mod run;
 pub mod sql;
@@ -12,16 +14,12 @@ pub mod test;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::Result;
-use weir_formats::{MemoryRegistry, Registry};
-use weir_kafka::RegistryClient;
-use weir_sql::Environment;
 
 use crate::compile::Catalog;
-use crate::kafka;
 use crate::project::Project;
+use crate::registry::Schemas;
 
 /// The column that marks a row as the deletion of its key.
 const DELETED: &str = "_DELETED";
@@ -80,35 +78,6 @@ pub struct Sources {
 
 impl Sources {
     fn compile(&self) -> Result<Vec<Catalog>> {
-        Ok(Catalog::all(&Project::load(&self.paths)?, &self.schemas.world()?)?)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Schemas {
-    /// The Schema Registry that columns are inferred from
-    #[arg(long, value_name = "URL")]
-    schema_registry: Option<String>,
-}
-
-impl Schemas {
-    fn world(&self) -> Result<Offline> {
-        Ok(Offline(match &self.schema_registry {
-            Some(url) => Arc::new(RegistryClient::new(&kafka::registry_at(url))?),
-            None => Arc::new(MemoryRegistry::default()),
-        }))
-    }
-}
-
-/// A registry, and no knowledge of topics.
-struct Offline(Arc<dyn Registry>);
-
-impl Environment for Offline {
-    fn registry(&self) -> &dyn Registry {
-        &*self.0
-    }
-
-    fn partitions(&self, _topic: &str) -> Option<u32> {
-        None
+        self.schemas.compile(&Project::load(&self.paths)?)
     }
 }

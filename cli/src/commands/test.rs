@@ -15,7 +15,7 @@ use crate::problem::{Place, Problems};
 use crate::project::Project;
 use crate::schema::Validator;
 use crate::text::{self, Text};
-use crate::yaml;
+use crate::yaml::{self, Node};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -114,15 +114,18 @@ fn subjects(paths: &[PathBuf], world: &dyn Environment) -> Result<Vec<Subject>> 
     Ok(catalog.units.into_iter().map(|unit| unit.subject).collect())
 }
 
-/// A folder may also hold YAML that is not cases, such as the resources under test.
+/// A folder may also hold files that are not cases, such as the resources under test.
 fn read(path: &Path, must_have_cases: bool) -> Result<Vec<Case>> {
     let file = Text::read(path)?;
+    if !must_have_cases && !["tests", "outputs"].iter().any(|word| file.content.contains(word)) {
+        return Ok(Vec::new());
+    }
     if !text::has_extension(path, &["yaml", "yml"]) {
         return weir_cases::parse(&file.content).map_err(|error| misread(&file, &error).into());
     }
     let documents = yaml::documents(&file).map_err(Problems::from)?;
     let mut cases = Vec::new();
-    for document in documents.iter().filter(|document| document.get("tests").is_some()) {
+    for document in documents.iter().filter(|document| has_cases(document)) {
         let mut validator = Validator { file: &file, problems: Vec::new() };
         validator.check("", document, &schema());
         Problems::check(validator.problems)?;
@@ -133,6 +136,14 @@ fn read(path: &Path, must_have_cases: bool) -> Result<Vec<Case>> {
         bail!("{} has no `tests`", file.name);
     }
     Ok(cases)
+}
+
+/// Also true if `tests` is misspelt, so that its cases are not passed over.
+fn has_cases(document: &Node) -> bool {
+    let mut items = document.fields().iter().flat_map(|(_, value)| value.items());
+    let is_case =
+        |item: &Node| ["name", "inputs", "outputs"].iter().all(|it| item.get(it).is_some());
+    document.get("tests").is_some() || items.any(is_case)
 }
 
 fn misread(file: &Arc<Text>, error: &serde_json::Error) -> Problems {

@@ -33,6 +33,17 @@ fn a_misspelt_field_cannot_make_a_yaml_case_pass() {
     folder(&CASES.replace("outputs", "output"))
         .weir("test x")
         .expect(2, "x/cases.yaml:7:5: unknown field `tests[0].output`; did you mean `outputs`?");
+    folder(&CASES.replace("tests", "test")).weir("test x").expect(2, "did you mean `tests`?");
+}
+
+#[test]
+fn other_files_in_a_folder_are_passed_over() {
+    let folder = folder(CASES);
+    folder.write("x/package.json", "{}");
+    folder.write("x/app/chart/service.yaml", "{{- if .Values.on }}\nkind: Service\n{{- end }}");
+    folder.weir("test x").expect(0, "1 passed");
+    folder.weir("check x").expect(0, "2 checked");
+    folder.weir("check x/app/chart/service.yaml").expect(1, "invalid YAML");
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! `weir check`, `explain`, `graph` and `completions`.
 
+use axum::http::HeaderMap;
+use axum::routing::get;
+use axum::{Json, Router};
 use serde_json::json;
 
-use crate::program::{Folder, resource};
+use crate::program::{Folder, resource, serve};
 
 pub const TAPS: &str = "CREATE STREAM taps (gate STRING KEY, card STRING, fare INT) \
                         WITH (kafka_topic='taps', value_format='JSON');";
@@ -139,6 +142,28 @@ fn a_file_that_cannot_be_read_is_not_a_finding() {
     folder.write("latin.yaml", b"# caf\xe9\n");
     folder.weir("check latin.yaml").expect(2, "UTF-8");
     folder.weir("check missing.yaml").expect(2, "cannot read missing.yaml");
+}
+
+#[test]
+fn inferred_columns_come_from_a_registry_whose_absence_is_not_a_finding() {
+    let sql = "CREATE STREAM taps WITH (kafka_topic='taps', value_format='AVRO');";
+    let folder = Folder::with(&[("a.sql", sql)]);
+    folder.weir("check a.sql").expect(1, "give --schema-registry URL");
+    let nobody =
+        format!("check a.sql --schema-registry http://{}", weir_tests::own_address().unwrap());
+    folder.weir(&nobody).expect(2, "Schema Registry is unavailable");
+
+    let fields = json!([{"name": "fare", "type": "int"}]);
+    let schema = json!({"type": "record", "name": "Tap", "fields": fields}).to_string();
+    let latest = async move |headers: HeaderMap| {
+        assert_eq!(headers["authorization"], "Bearer sesame");
+        Json(json!({"id": 1, "version": 1, "schema": schema}))
+    };
+    let (url, _server) =
+        serve(Router::new().route("/subjects/taps-value/versions/latest", get(latest)));
+    folder.write("token", "sesame\n");
+    folder.write("registry.json", json!({"url": url, "bearerTokenFile": "token"}).to_string());
+    folder.weir("explain a.sql --schema-registry-file registry.json").expect(0, "`FARE` INTEGER");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use axum::routing::{get, patch};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use crate::program::{Folder, command, repository};
+use crate::program::{Folder, command, repository, serve};
 
 const CORE: &str = "/api/v1/namespaces/rail";
 const GROUP: &str = "/apis/weir.dev/v1alpha1/namespaces/rail";
@@ -62,14 +62,12 @@ fn cluster() -> (Folder, Receiver<Value>, tokio::runtime::Runtime) {
             list(["takings-table", "gone-table"].map(claim).into()),
         );
 
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let (url, runtime) = serve(routes);
     let kubeconfig = json!({
         "current-context": "test",
-        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+        "clusters": [{"name": "test", "cluster": {"server": url}}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "namespace": "rail"}}]
     });
-    runtime.spawn(axum::serve(listener, routes).into_future());
     (Folder::with(&[("kubeconfig", &kubeconfig.to_string())]), patches, runtime)
 }
 

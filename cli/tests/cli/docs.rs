@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 use weir_formats::{MemoryRegistry, Registry};
+use weir_kafka::Connection;
 use weir_sql::{Environment, Script, Session};
 
 use crate::check::TAPS;
@@ -79,6 +80,9 @@ fn faults(text: &str) -> Vec<String> {
             "sql" => page.sql(&text),
             "sql error" => page.sql(&text).err().map(drop).ok_or("it is accepted".to_owned()),
             "yaml" => page.yaml(&text),
+            "json" if text.contains("bootstrapServers") => {
+                serde_json::from_str::<Connection>(&text).map(drop).map_err(|it| it.to_string())
+            }
             _ => Ok(()),
         };
         outcome.err().map(|error| format!("{error}\n{text}"))

@@ -18,8 +18,15 @@ fn each_command_in_the_examples_page_prints_what_the_page_shows() {
     let page = fs::read_to_string(repository().join("examples/README.md")).unwrap();
     let sessions: Vec<_> =
         crate::docs::blocks(&page).filter(|block| block.language == "console").collect();
-    let folders = fs::read_dir(repository().join("examples")).unwrap();
-    assert_eq!(sessions.len(), folders.filter(|it| it.as_ref().unwrap().path().is_dir()).count());
+    for folder in fs::read_dir(repository().join("examples")).unwrap().map(Result::unwrap) {
+        let path = format!("examples/{}", folder.file_name().display());
+        let is_run = sessions.iter().any(|session| session.text.contains(&path));
+        // That one has no queries, and `make lint` checks it.
+        assert!(
+            is_run || folder.path().is_file() || path == "examples/gitops",
+            "{path} is not run"
+        );
+    }
     for session in sessions {
         let text = session.text.replace("\\\n", "");
         let (command, shown) = text.split_once('\n').unwrap();

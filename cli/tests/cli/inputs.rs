@@ -99,6 +99,13 @@ fn a_misspelt_topic_is_refused() {
 }
 
 #[test]
+fn a_misspelt_field_of_a_connection_is_refused() {
+    Folder::with(&[("kafka.json", r#"{"tls": {"CA": "ca.pem"}}"#)])
+        .weir("run --connection kafka.json")
+        .expect(2, "kafka.json: unknown field `CA`; did you mean `ca`?");
+}
+
+#[test]
 fn a_closed_pipe_is_quiet() {
     let examples = crate::program::repository().join("examples");
     for arguments in [

@@ -6,6 +6,7 @@ mod cluster;
 mod diff;
 mod docs;
 mod examples;
+mod import;
 mod inputs;
 mod manual;
 mod program;

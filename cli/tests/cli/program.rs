@@ -8,6 +8,8 @@ use std::{fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
 use weir_tests::{PATIENCE, signal};
 
 pub fn repository() -> PathBuf {
@@ -20,6 +22,15 @@ pub fn resource(kind: &str, name: &str, sql: &str) -> String {
     format!(
         "apiVersion: weir.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec:\n  sql: |\n    {sql}\n"
     )
+}
+
+/// A stand-in's address, and the runtime that serves it until dropped.
+pub fn serve(routes: axum::Router) -> (String, Runtime) {
+    let runtime = Runtime::new().unwrap();
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(axum::serve(listener, routes).into_future());
+    (url, runtime)
 }
 
 pub struct Folder(TempDir);

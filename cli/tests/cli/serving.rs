@@ -106,3 +106,23 @@ fn the_latest_dead_letters_of_a_query_are_served_and_no_other_topic() {
     assert_eq!(letters[0]["reason"], "timestamp");
     assert_eq!(server.get("/v1/dead-letters/s")["error_code"], 40400);
 }
+
+#[test]
+fn an_edit_after_a_table_corrects_the_rows_that_are_written() {
+    let folder = Folder::with(&[
+        ("a.sql", &[TAPS, TAKINGS].concat()),
+        ("a.csv", "gate,card,fare\nn,c,2\ns,c,30\n"),
+    ]);
+    let server = Server::start(&folder, "-f a.sql --input taps=a.csv");
+    server.weir.await_note("all input is processed");
+    let edited = TAKINGS
+        .replace("CREATE", "CREATE OR REPLACE")
+        .replace(" AS total", " AS total, SUM(fare) * 2 AS twice");
+    server.ksql(&edited.replace(';', " HAVING SUM(fare) > 5;")).unwrap();
+    let printed: Vec<_> = (0..4).map(|_| server.weir.next_line()).collect();
+    assert_eq!(
+        printed[2..],
+        ["TAKINGS  GATE=\"n\" _DELETED=true\n", "TAKINGS  GATE=\"s\" TOTAL=30 TWICE=60\n"]
+    );
+    server.await_row("SELECT twice FROM takings;", "[60]");
+}

@@ -13,7 +13,6 @@ use weir_api::KafkaConnection;
 
 use self::effect::{Effect, Outcome};
 use super::{Output, Schemas, Verdict};
-use crate::compile::Catalog;
 use crate::project::Project;
 use crate::text::STDIN;
 use crate::unit::Unit;
@@ -86,7 +85,7 @@ impl Options {
             metadata.namespace.get_or_insert_with(|| self.namespace.clone());
         }
         let mut units = Vec::new();
-        for catalog in Catalog::all(&project, &self.schemas.world()?)? {
+        for catalog in self.schemas.compile(&project)? {
             units.extend(catalog.units.iter().map(|unit| {
                 let subject = match catalog.request(unit).filter(|_| unit.inserts()) {
                     Some(request) => request.query.to_string(),

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use weir_api::RESUME_ANNOTATION;
-use weir_query::{Entry, Outline};
-use weir_runtime::{Clock, QueryId, Request, Start, Status, SystemClock};
+use weir_query::Entry;
+use weir_runtime::{Clock, Request, Start, Status, SystemClock};
 use weir_sql::Effect;
 
 use super::backend::{self, Backend};
@@ -92,7 +92,7 @@ impl Pipeline {
             let progress =
                 query.step().with_context(|| format!("query `{}`", query.request.query))?;
             if progress == Progress::Changed {
-                results.follow(query.monitor().deployment())?;
+                results.follow(query.monitors().current().deployment())?;
             }
             all = all.max(progress);
         }
@@ -107,7 +107,7 @@ impl Pipeline {
     }
 
     pub fn statuses(&self) -> Vec<Status> {
-        self.queries.iter().map(|query| query.monitor().status()).collect()
+        self.queries.iter().map(|query| query.monitors().current().status()).collect()
     }
 
     /// Commits what has been processed.
@@ -140,26 +140,16 @@ impl Pipeline {
 
     /// Shows requests each query as it runs now: until an edit has taken over, with its old columns.
     fn publish(&self) {
-        let monitors: BTreeMap<&QueryId, _> =
-            self.queries.iter().map(|query| (&query.request.query, query.monitor())).collect();
-        let (mut session, mut entries) = (self.catalog.session.clone(), Vec::new());
+        let queries: BTreeMap<_, _> =
+            self.queries.iter().map(|it| (&it.request.query, it)).collect();
+        let mut view = weir_query::Catalog::new(self.catalog.session.clone());
         for unit in &self.catalog.units {
-            let monitor =
-                self.catalog.request(unit).and_then(|it| monitors.get(&it.query).cloned());
-            let running = monitor.as_ref().map(|monitor| monitor.deployment());
-            let written = running.and_then(|it| it.plan.sink.written()).filter(|_| !unit.inserts());
-            written.into_iter().for_each(|relation| session.declare(relation.clone()));
-            let entry = Entry {
-                relation: written.unwrap_or(&unit.subject.relation).clone(),
-                read_only: unit.subject.read_only,
-                sql: unit.query.spec.sql.clone(),
-                query: running.map(|deployment| Outline::of(deployment).into()),
-                peers: None,
-            };
-            entries.push((entry, monitor));
+            let query = self.catalog.request(unit).and_then(|it| queries.get(&it.query));
+            let running = query.and_then(|it| Entry::running(it.monitors().current().deployment()));
+            let entry = running.unwrap_or_else(|| Entry::declared(unit.subject.relation.clone()));
+            let (sql, read_only) = (unit.query.spec.sql.clone(), unit.subject.read_only);
+            view.add(Entry { sql, read_only, ..entry }, query.map(|query| query.monitors()));
         }
-        let mut view = weir_query::Catalog::new(session);
-        entries.into_iter().for_each(|(entry, monitor)| view.add(entry, monitor.map(Into::into)));
         *self.published.lock() = Arc::new(view);
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use tempfile::TempDir;
 use weir_runtime::{
-    Activity, Budget, Deployment, Epoch, Incident, LogError, Monitor, Ordinal, Refusal, Request,
+    Activity, Budget, Deployment, Epoch, Incident, LogError, Monitors, Ordinal, Refusal, Request,
     Runner, Services, Step, SystemClock,
 };
 use weir_worker::RocksStore;
@@ -84,13 +84,13 @@ impl Query {
         Ok(())
     }
 
-    pub fn monitor(&self) -> Monitor {
-        self.runner.monitors().current()
+    pub fn monitors(&self) -> Monitors {
+        self.runner.monitors()
     }
 
     pub fn step(&mut self) -> Result<Progress> {
         self.follow_transition()?;
-        let (step, monitor) = (self.runner.step()?, self.monitor());
+        let (step, monitor) = (self.runner.step()?, self.monitors().current());
         let epoch = monitor.deployment().epoch;
         if std::mem::replace(&mut self.epoch, epoch) != epoch {
             return Ok(Progress::Changed);

@@ -10,7 +10,7 @@ use weir_formats::NoRegistry;
 use weir_sql::{Session, Statement};
 
 use super::printer::{Printer, Row, Style};
-use crate::commands::Offline;
+use crate::registry::Offline;
 use crate::server::{Refusal, Server};
 
 pub struct Client {

@@ -24,11 +24,11 @@ use crate::server::{Refusal, Server, first_token};
 use crate::text::{STDIN, Text};
 
 const HELP: &str = "\
-SHOW STREAMS;  SHOW TABLES;  SHOW FUNCTIONS;  DESCRIBE name;  DESCRIBE FUNCTION name;
+SHOW STREAMS; SHOW TABLES; SHOW FUNCTIONS; DESCRIBE [FUNCTION] name;
 SELECT … FROM name;                     reads what is there now
 SELECT … FROM name EMIT CHANGES;        follows it, until Ctrl-C
 SET 'auto.offset.reset' = 'earliest';   follows from the first record
-Tab completes, Up and Ctrl-R recall, Ctrl-C drops a statement, and Ctrl-D or `exit` leaves.";
+Tab completes, Up and Ctrl-R recall, Ctrl-C drops a statement, Ctrl-D leaves.";
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -1,6 +1,5 @@
 //! Resources, records and pods for the tests of the pure functions.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
@@ -10,15 +9,18 @@ use weir_api::{KafkaConnection, Query};
 use weir_formats::NoRegistry;
 use weir_runtime::{MemoryLog, declare};
 
+use crate::apply::kafka;
 use crate::build::{Owner, token};
-use crate::decide::catalog::{self, Catalog, Entry, RegistryOnly};
-use crate::decide::edit::{Choice, Neighbours, choose};
+use crate::decide::catalog::{Catalog, Entry, RegistryOnly};
+use crate::decide::edit::{Choice, choose};
+use crate::decide::neighbours::Neighbours;
 use crate::decide::request::request;
 use crate::defaults::Defaults;
 use crate::digest::Digest;
 use crate::instance::Instance;
-use crate::problem::Problem;
+use crate::problem::{Problem, Reason};
 use crate::record::{Access, Record};
+use crate::records::Records;
 
 pub const ORDERS: &str = "CREATE STREAM orders (id STRING KEY, region STRING, amount INT) \
     WITH (kafka_topic='orders', value_format='JSON', partitions=2);";
@@ -55,25 +57,22 @@ pub fn connection() -> (Owner, Access) {
 }
 
 pub fn defaults() -> Defaults {
-    from(json!({
-        "image": "weir:1",
+    let defaults = from(json!({
         "imagePullPolicy": "IfNotPresent",
+        "logFormat": "text",
         "pod": {"priorityClassName": "streaming"},
         "storage": {"size": "10Gi"},
         "workerResources": {"limits": {"memory": "512Mi"}},
         "sidecarResources": {},
         "gatewayResources": {},
-    }))
+    }));
+    Defaults { image: "weir:1".into(), ..defaults }
 }
 
-pub fn pod(name: &str, revision: &str, epoch: u8, is_ready: bool) -> Pod {
+pub fn pod(name: &str, revision: &str, is_ready: bool) -> Pod {
     let ready = if is_ready { "True" } else { "False" };
     from(json!({
-        "metadata": {
-            "name": name,
-            "labels": {"controller-revision-hash": revision},
-            "annotations": {"weir.dev/epoch": epoch.to_string()},
-        },
+        "metadata": {"name": name, "labels": {"controller-revision-hash": revision}},
         "status": {"conditions": [{"type": "Ready", "status": ready}]},
     }))
 }
@@ -83,8 +82,8 @@ pub fn pod(name: &str, revision: &str, epoch: u8, is_ready: bool) -> Pod {
 pub struct Shop {
     queries: Vec<Query>,
     pub catalog: Catalog,
-    pub records: BTreeMap<Instance, Arc<Record>>,
-    log: MemoryLog,
+    pub records: Records,
+    pub log: MemoryLog,
 }
 
 impl Shop {
@@ -97,47 +96,71 @@ impl Shop {
     }
 
     pub fn put(&mut self, name: &str, sql: &str) -> &mut Self {
-        match self.queries.iter_mut().find(|query| query.name() == name) {
-            Some(query) => query.spec.sql = sql.to_owned(),
-            None => {
-                let mut query = query(name, sql);
-                let created = format!("2026-01-01T00:00:{:02}Z", self.queries.len());
-                query.metadata.creation_timestamp = from(json!(created));
-                self.queries.push(query);
-            }
+        if self.queries.iter().all(|query| query.name() != name) {
+            let mut query = query(name, sql);
+            let created = format!("2026-01-01T00:00:{:02}Z", self.queries.len());
+            query.metadata.creation_timestamp = from(json!(created));
+            self.queries.push(query);
         }
+        self.edit(name, |query| query.spec.sql = sql.to_owned())
+    }
+
+    pub fn version(&mut self, name: &str, state_version: i32) -> &mut Self {
+        self.edit(name, |query| query.spec.state_version = state_version)
+    }
+
+    pub fn delete(&mut self, name: &str) -> &mut Self {
+        let instance = Instance::of_query(self.query(name));
+        self.records.remove(&instance);
+        self.queries.retain(|query| query.name() != name);
+        self.compile()
+    }
+
+    fn edit(&mut self, name: &str, change: impl FnOnce(&mut Query)) -> &mut Self {
+        let query = self.queries.iter_mut().find(|query| query.name() == name).unwrap();
+        change(query);
+        *query.metadata.generation.get_or_insert(0) += 1;
+        self.compile()
+    }
+
+    fn compile(&mut self) -> &mut Self {
         let members = self.queries.iter().cloned().map(Arc::new).collect();
-        self.catalog = catalog::catalog(members, &RegistryOnly(Arc::new(NoRegistry)));
+        self.catalog = self.catalog.next(members, &RegistryOnly(Arc::new(NoRegistry)));
         self
     }
 
+    /// Deploys it once. With no workers, a transition gets no further than its first step.
     pub fn start(&mut self, name: &str) -> &mut Self {
-        let query = self.entry(name).query.clone();
-        let subject = self.entry(name).subject.as_ref().unwrap().relation.name.clone();
-        let stored = self.queries.iter_mut().find(|query| query.name() == name).unwrap();
-        stored.status = from(json!({"subject": subject}));
+        let (entry, running) = (self.entry(name), self.record(name));
+        let mut status = json!({"subject": entry.subject.as_ref().unwrap().relation.name});
         match self.choose(name).unwrap() {
             Choice::Declare(relation) => drop(declare(&self.log, &relation).unwrap()),
             Choice::Run(program) => {
-                let mut request = request(&query, "", program.plan.clone());
-                self.neighbours().follow(self.entry(name), None, &mut request);
+                let mut request = request(&entry.query, "", program.plan.clone());
+                request.origin = program.origin.clone();
+                self.neighbours().follow(entry, running, &mut request);
                 let upstreams = request.upstreams.clone();
-                let deployment = crate::apply::kafka::deploy(&self.log, request, None).unwrap();
+                let deployment = kafka::deploy(&self.log, request, None).unwrap();
+                status["queryId"] = json!(deployment.query);
                 let (access, request) = (connection().1, Digest::default());
                 let record =
-                    Record { revision: 1, program, access, request, upstreams, deployment };
-                self.records.insert(Instance::of_query(&query), Arc::new(record));
+                    Record::after(running, program, deployment, access, request, upstreams);
+                self.records.insert(&Instance::of_query(&entry.query), record);
             }
         }
-        self
+        self.edit(name, |query| query.status = from(status))
     }
 
     pub fn entry(&self, name: &str) -> &Entry {
-        self.catalog.values().find(|entry| entry.query.name() == name).unwrap()
+        self.catalog.entries.values().find(|entry| entry.query.name() == name).unwrap()
+    }
+
+    pub fn query(&self, name: &str) -> &Query {
+        &self.entry(name).query
     }
 
     pub fn record(&self, name: &str) -> Option<&Record> {
-        self.records.get(&Instance::of_query(&self.entry(name).query)).map(Arc::as_ref)
+        self.records.get(&Instance::of_query(self.query(name))).map(Arc::as_ref)
     }
 
     pub fn neighbours(&self) -> Neighbours<'_> {
@@ -145,6 +168,10 @@ impl Shop {
     }
 
     pub fn choose(&self, name: &str) -> Result<Choice, Problem> {
-        choose(self.entry(name), self.record(name).map(|it| &it.program), self.neighbours())
+        choose(self.entry(name), self.record(name), self.neighbours())
+    }
+
+    pub fn refusal(&self, name: &str) -> Option<Reason> {
+        self.choose(name).err().map(|problem| problem.reason)
     }
 }

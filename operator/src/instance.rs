@@ -61,8 +61,8 @@ impl Instance {
         format!("{}={},{INSTANCE_LABEL}={}", MANAGED_BY.0, MANAGED_BY.1, self.name)
     }
 
-    pub fn endpoint(&self) -> String {
-        format!("http://{}", self.address())
+    pub fn endpoint(&self, is_secure: bool) -> String {
+        format!("http{}://{}", if is_secure { "s" } else { "" }, self.address())
     }
 
     /// The address of each worker's sidecar, with `{ordinal}` for its number.

@@ -12,9 +12,11 @@ use axum::routing::get;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use parking_lot::Mutex;
 use prometheus::{Histogram, HistogramOpts, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
+use weir_api::ConditionType;
 
 use crate::build::Owner;
 use crate::instance::Instance;
+use crate::problem::Reason;
 
 pub struct Metrics {
     registry: Registry,
@@ -46,20 +48,32 @@ impl Metrics {
 
     pub fn observe(&self, owner: &Owner, conditions: &[Condition]) {
         let resource = &owner.reference;
-        let series = conditions.iter().map(|condition| {
+        // That a suspended query does not process is nothing to alert on.
+        let is_intended = |it: &Condition| {
+            it.type_ == ConditionType::Processing.to_string()
+                && it.reason == Reason::Suspended.to_string()
+        };
+        let series = conditions.iter().filter(|it| !is_intended(it)).map(|condition| {
             let name = Some(condition.type_.clone());
             let labels = [&resource.namespace, &resource.kind, &resource.name, &name];
             let labels = labels.map(|label| label.clone().unwrap_or_default());
             self.conditions.with_label_values(&labels).set((condition.status == "True").into());
             labels
         });
-        self.series.lock().insert(owner.instance.clone(), series.collect());
+        self.keep(&owner.instance, series.collect());
     }
 
     pub fn forget(&self, instance: &Instance) {
-        for labels in self.series.lock().remove(instance).unwrap_or_default() {
-            self.conditions.remove_label_values(&labels).ok();
+        self.keep(instance, Vec::new());
+    }
+
+    /// Drops every other series of the resource.
+    fn keep(&self, instance: &Instance, kept: Vec<[String; 4]>) {
+        let mut series = self.series.lock();
+        for labels in series.remove(instance).iter().flatten().filter(|it| !kept.contains(it)) {
+            self.conditions.remove_label_values(labels).ok();
         }
+        series.extend((!kept.is_empty()).then(|| (instance.clone(), kept)));
     }
 
     pub fn router(self: Arc<Self>) -> Router {
@@ -82,4 +96,26 @@ async fn text(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
     let text = TextEncoder::new().encode_to_string(&metrics.registry.gather());
     let text = text.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)
+}
+
+#[cfg(test)]
+mod tests {
+    use prometheus::core::Collector;
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{from, query};
+
+    #[test]
+    fn a_query_that_is_suspended_or_deleted_leaves_no_series_to_alert_on() {
+        let (metrics, owner) = (Metrics::new().unwrap(), Owner::query(&query("large", "")));
+        let series = || metrics.conditions.collect()[0].get_metric().len();
+        for (reason, expected) in [("Restoring", 1), ("Suspended", 0), ("Starting", 1)] {
+            let condition = json!({"type": "Processing", "status": "False", "reason": reason});
+            metrics.observe(&owner, &[from(condition)]);
+            assert_eq!(series(), expected, "{reason}");
+        }
+        metrics.forget(&owner.instance);
+        assert_eq!(series(), 0);
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use weir_runtime::{Incident, IncidentKind, LogError, Refusal};
+use weir_api::Query;
+use weir_engine::BuildError;
+use weir_formats::RegistryError;
+use weir_runtime::{Incident, IncidentKind, LogError, Refusal, Transition};
 use weir_sql::ErrorKind;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,6 +28,8 @@ pub enum Reason {
     Starting,
     Restoring,
     Updating,
+    Transition(Transition),
+    Deleting,
     Unschedulable,
     WorkerWaiting,
     MissingConnection,
@@ -32,6 +37,8 @@ pub enum Reason {
     MissingSource,
     MissingTopic,
     SourceNotDeployed,
+    DependentNotDeployed,
+    GroupIsActive,
     KafkaUnavailable,
     RegistryUnavailable,
     ApiUnavailable,
@@ -40,7 +47,9 @@ pub enum Reason {
     WrongKind,
     NameConflict,
     TopicConflict,
+    NeedsRebuild,
     IncompatibleEdit,
+    IncompatibleSchema,
     BreaksDependent,
     NotCoPartitioned,
     InvalidConnection,
@@ -63,9 +72,20 @@ pub enum Severity {
 }
 
 impl Reason {
-    /// Those that a healthy query goes through.
-    pub const ROUTINE: [Self; 5] =
-        [Self::Suspended, Self::Starting, Self::Restoring, Self::Updating, Self::SourceNotDeployed];
+    /// Whether a healthy query goes through it.
+    pub fn is_routine(self) -> bool {
+        matches!(
+            self,
+            Self::Suspended
+                | Self::Starting
+                | Self::Restoring
+                | Self::Updating
+                | Self::Transition(_)
+                | Self::Deleting
+                | Self::SourceNotDeployed
+                | Self::DependentNotDeployed
+        )
+    }
 
     pub fn because(self, message: impl fmt::Display) -> Problem {
         Problem { reason: self, message: message.to_string(), incident: None, sql: None }
@@ -74,16 +94,14 @@ impl Reason {
     pub fn severity(self) -> Severity {
         match self {
             Self::Suspended => Severity::Intended,
-            Self::Starting
-            | Self::Restoring
-            | Self::Updating
-            | Self::Unschedulable
+            _ if self.is_routine() => Severity::Reconciling,
+            Self::Unschedulable
             | Self::WorkerWaiting
             | Self::MissingConnection
             | Self::MissingSecret
             | Self::MissingSource
             | Self::MissingTopic
-            | Self::SourceNotDeployed
+            | Self::GroupIsActive
             | Self::KafkaUnavailable
             | Self::RegistryUnavailable
             | Self::ApiUnavailable => Severity::Reconciling,
@@ -93,9 +111,22 @@ impl Reason {
 }
 
 impl Problem {
+    pub fn missing_connection(query: &Query) -> Self {
+        Reason::MissingConnection.because(format_args!(
+            "this namespace has no KafkaConnection `{}`; create it, or set `connection`",
+            query.spec.connection
+        ))
+    }
+
+    pub fn needs_rebuild(reason: &str) -> Self {
+        Reason::NeedsRebuild.because(format_args!(
+            "the query cannot go on from its state: {reason}; revert the edit, or change `stateVersion` to build new state beside it"
+        ))
+    }
+
     /// The most severe, and the first among equals.
     pub fn worst(problems: impl IntoIterator<Item = Self>) -> Option<Self> {
-        let rank = |it: &Self| (it.reason.severity(), !Reason::ROUTINE.contains(&it.reason));
+        let rank = |it: &Self| (it.reason.severity(), !it.reason.is_routine());
         problems.into_iter().min_by_key(|problem| std::cmp::Reverse(rank(problem)))
     }
 }
@@ -104,6 +135,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Incident(kind) => fmt::Debug::fmt(kind, f),
+            Self::Transition(transition) => fmt::Debug::fmt(transition, f),
             _ => fmt::Debug::fmt(self, f),
         }
     }
@@ -143,12 +175,26 @@ impl From<Refusal> for Problem {
         let reason = match refusal {
             Refusal::Log(error) => return error.into(),
             Refusal::Incident(incident) => return incident.into(),
+            Refusal::NeedsRebuild(reason) => return Self::needs_rebuild(&reason),
             Refusal::MissingTopic { .. } => Reason::MissingTopic,
             Refusal::NotCoPartitioned(_) => Reason::NotCoPartitioned,
             Refusal::Invalid(_) | Refusal::Format(_) => Reason::CannotDeploy,
+            Refusal::GroupIsActive(_) => Reason::GroupIsActive,
             Refusal::Overtaken => Reason::Updating,
         };
         reason.because(refusal)
+    }
+}
+
+impl From<BuildError> for Problem {
+    fn from(error: BuildError) -> Self {
+        let reason = match &error {
+            BuildError::Registry(RegistryError::Unavailable(_)) => Reason::RegistryUnavailable,
+            BuildError::Registry(RegistryError::Incompatible(_)) => Reason::IncompatibleSchema,
+            BuildError::Registry(_) => Reason::InvalidConnection,
+            BuildError::Plan(_) => Reason::CannotDeploy,
+        };
+        reason.because(error)
     }
 }
 

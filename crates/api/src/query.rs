@@ -84,6 +84,19 @@ pub struct QuerySpec {
     /// Where streams are first read from: give one field. The default is the earliest record. A table is always read whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_from: Option<StartFrom>,
+    /// A later position than `startFrom`, before which state is built and nothing is written: give one field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub emit_from: Option<StartFrom>,
+    /// Begins with the totals that the sink's topic already holds.
+    #[serde(default)]
+    pub seed_from_sink: bool,
+    /// Change it to build new state beside the running query, which then hands over.
+    #[serde(default = "one")]
+    #[schemars(range(min = 1))]
+    pub state_version: i32,
+    /// What deleting the resource does to the topics and volumes that Weir made for it.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
     /// How often results are committed.
     #[serde(default = "default_commit_interval")]
     pub commit_interval: Span,
@@ -135,6 +148,13 @@ pub enum CoPartitioning {
     Trust,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    #[default]
+    Retain,
+    Delete,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeadLetters {
@@ -182,6 +202,10 @@ impl QuerySpec {
             standby_replicas: 0,
             suspend: false,
             start_from: None,
+            emit_from: None,
+            seed_from_sink: false,
+            state_version: one(),
+            deletion_policy: DeletionPolicy::default(),
             commit_interval: default_commit_interval(),
             co_partitioning: CoPartitioning::default(),
             idle_timeout: None,

@@ -1,5 +1,6 @@
 //! What the operator reports about a resource.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -30,12 +31,24 @@ pub struct QueryStatus {
     /// The subject's topic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sink: Option<String>,
+    /// The query's identity in Kafka: its consumer group, and the start of its own topics' names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query_id: Option<String>,
+    /// The sink and the declared topics that Weir created for this resource, each with its id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub created_topics: BTreeMap<String, String>,
     /// Where records that cannot be processed go.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dead_letter_topic: Option<String>,
     /// Offsets that the workers have yet to read, over all inputs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lag: Option<i64>,
+    /// What the workers are doing to get from one plan to the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transition: Option<String>,
+    /// Offsets that the state being rebuilt has yet to read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rebuild_lag: Option<i64>,
     /// The address of the workers' HTTP API.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
@@ -75,6 +88,9 @@ pub struct ConnectionStatus {
     /// Where the token of the HTTP API is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<SecretKey>,
+    /// The first 100 of Weir's own topics in this namespace that belong to no resource any more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retained: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,14 +1,38 @@
-//! The operator's work in Kafka. Each function blocks.
+//! The operator's work in Kafka and Schema Registry. Each function blocks.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use weir_engine::{Engine, Settings};
+use weir_formats::Registry;
+use weir_plan::{Plan, Relation};
 use weir_runtime::{
-    Deployment, Incident, IncidentKind, Log, LogError, Request, prepare, publish, recorded,
+    Deployment, Incident, IncidentKind, Log, LogError, QueryId, Request, prepare, publish, recorded,
 };
 
-use crate::decide::edit::check_edit;
 use crate::digest::Digest;
 use crate::problem::Problem;
 
-/// Records the request's epoch and fences the one before, unless it is the current one.
+/// Makes sure that a declared topic exists. Gives its id if Weir has made it, just now or as one of `made`.
+pub fn declare(
+    log: &dyn Log,
+    relation: &Relation,
+    made: &BTreeSet<String>,
+) -> Result<Option<String>, Problem> {
+    let id = || log.topic(&relation.topic.name).map(|topic| topic.map(|it| it.id));
+    if let Some(id) = id()? {
+        return Ok(made.get(&id).cloned());
+    }
+    weir_runtime::declare(log, relation)?;
+    Ok(id()?)
+}
+
+/// Registers the sink's schemas as a worker would, so that a refusal stops no worker.
+pub fn check_sink(plan: &Plan, registry: &dyn Registry) -> Result<(), Problem> {
+    let settings = Settings { coalesce: true, max_clock_skew: 0 };
+    Ok(Engine::new(plan, settings, registry).map(drop)?)
+}
+
+/// Takes the query a step towards the request, which is no step if it is there.
 pub fn deploy(
     log: &dyn Log,
     mut request: Request,
@@ -25,13 +49,7 @@ pub fn deploy(
             return Err(Incident { kind: IncidentKind::StateLost, name, message }.into());
         }
     }
-    if let Some(previous) = &previous {
-        // Kafka remembers a query that the cluster does not: one that was deleted, or renamed.
-        let mut plan = request.plan.clone();
-        plan.repartition(&|source| previous.repartitioned.contains(&source.name));
-        check_edit(&previous.plan, &plan)?;
-        request.accepted.extend(previous.accepted.iter().cloned());
-    }
+    request.accepted.extend(previous.iter().flat_map(|it| it.accepted.iter().cloned()));
     let deployment = prepare(log, &request, previous.as_ref())?;
     publish(log, &deployment)?;
     Ok(deployment)
@@ -39,22 +57,46 @@ pub fn deploy(
 
 /// Whether each source, and the sink, still has the partitions that the tasks were laid out for.
 pub fn fits_topics(log: &dyn Log, deployment: &Deployment) -> Result<bool, LogError> {
-    let stages = deployment.plan.stages();
-    let sources = stages.iter().flat_map(|stage| {
-        stage.sources().map(|source| (source, deployment.layout(stage.id).partitions()))
-    });
-    let sink = deployment.plan.sink.written().map(|sink| (sink, deployment.sink_partitions));
-    for (relation, partitions) in sources.chain(sink) {
-        if log.topic(&relation.topic.name)?.is_none_or(|topic| topic.partitions != partitions) {
+    let sink =
+        deployment.plan.sink.written().map(|it| (&it.topic.name, &deployment.sink_partitions));
+    for (topic, &partitions) in deployment.source_partitions.iter().chain(sink) {
+        if log.topic(topic)?.is_none_or(|topic| topic.partitions != partitions) {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
+/// What a deleted resource leaves in Kafka.
+pub struct Remains {
+    pub query: Option<QueryId>,
+    /// The resource's UID.
+    pub workload: String,
+    /// By name, the id of each topic that was made for what it defines.
+    pub created: BTreeMap<String, String>,
+}
+
+/// Deletes them, but for the topics to `keep`. It can be called again after any failure.
+pub fn erase(log: &dyn Log, remains: &Remains, keep: &dyn Fn(&str) -> bool) -> Result<(), Problem> {
+    if let Some(query) = &remains.query {
+        // Another resource, perhaps in another cluster, has taken the query over.
+        if recorded(log, query)?.is_some_and(|it| it.workload != remains.workload) {
+            return Ok(());
+        }
+        weir_runtime::remove(log, query, keep)?;
+    }
+    for (name, id) in &remains.created {
+        // A topic of the same name that someone has made since is theirs.
+        if !keep(name) && log.topic(name)?.is_some_and(|topic| topic.id == *id) {
+            log.delete_topic(name)?;
+        }
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
-    use weir_runtime::MemoryLog;
+    use weir_runtime::{MemoryLog, TopicSpec};
 
     use super::*;
     use crate::fixtures::Shop;
@@ -68,5 +110,45 @@ mod tests {
             .accepted
             .extend(deploy(&log, request.clone(), Some(&running)).unwrap_err().incident);
         assert!(deploy(&log, request, Some(&running)).is_ok());
+    }
+
+    #[test]
+    fn a_declared_topic_is_weir_s_only_if_weir_made_it() {
+        let relation = Shop::running().entry("orders").subject.clone().unwrap().relation.clone();
+        let (log, none) = (MemoryLog::default(), BTreeSet::new());
+        let id = declare(&log, &relation, &none).unwrap().unwrap();
+        assert_eq!(declare(&log, &relation, &none), Ok(None));
+        assert_eq!(declare(&log, &relation, &[id.clone()].into()), Ok(Some(id)));
+    }
+
+    /// The topics of `totals` that are left, once `before` has acted and it is erased.
+    fn left(before: impl FnOnce(&MemoryLog, &mut Remains), keep: &str) -> Vec<String> {
+        let shop = Shop::running();
+        let record = shop.record("totals").unwrap();
+        let Deployment { query, workload, .. } = record.deployment.clone();
+        let mut remains = Remains { query: Some(query), workload, created: record.own_topics() };
+        before(&shop.log, &mut remains);
+        erase(&shop.log, &remains, &|topic| topic == keep).unwrap();
+        shop.log.topics().into_iter().filter(|topic| topic.contains("TOTALS")).collect()
+    }
+
+    #[test]
+    fn erasing_spares_what_is_used_and_what_is_another_s() {
+        assert_eq!(left(|_, _| {}, ""), [""; 0]);
+        for used in ["TOTALS", "weir.shop.TOTALS.dead-letters"] {
+            assert_eq!(left(|_, _| {}, used), [used]);
+        }
+        let remake = |log: &MemoryLog, _: &mut Remains| {
+            Log::delete_topic(log, "TOTALS").unwrap();
+            let spec = TopicSpec { name: "TOTALS".into(), partitions: 1, ..TopicSpec::default() };
+            log.create_topic(&spec).unwrap();
+        };
+        assert_eq!(left(remake, ""), ["TOTALS"]);
+        let taken_over = left(|_, remains| remains.workload = "an earlier one".into(), "");
+        assert!(
+            ["TOTALS", "weir.shop.TOTALS.epoch"]
+                .iter()
+                .all(|it| taken_over.contains(&it.to_string()))
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! All that the operator writes, to Kubernetes and to Kafka, and only when it would change something.
 
+pub mod finalizer;
 pub mod kafka;
 pub mod objects;
 pub mod report;

@@ -1,4 +1,4 @@
-//! Writes a resource's status when it changes, and an Event when the reason of Ready does.
+//! Writes a resource's status, and an Event when the reason of Ready changes.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
@@ -10,6 +10,7 @@ use weir_api::ConditionType;
 
 use super::FIELD_MANAGER;
 use crate::build::Owner;
+use crate::decide::status::shortened;
 use crate::problem::Reason;
 
 pub struct Reporter {
@@ -17,25 +18,43 @@ pub struct Reporter {
     recorder: Recorder,
 }
 
+pub struct Report<'a, S> {
+    pub resource: ApiResource,
+    pub status: &'a S,
+    /// Those before, and those of `status`.
+    pub conditions: [&'a [Condition]; 2],
+    /// Why it is not Ready.
+    pub reason: Option<Reason>,
+}
+
 impl Reporter {
     pub fn new(client: Client) -> Self {
         Self { recorder: Recorder::new(client.clone(), FIELD_MANAGER.into()), client }
     }
 
-    /// Returns whether the status was written. `conditions` are those before, and its own.
-    pub async fn report(
-        &self,
-        owner: &Owner,
-        resource: &ApiResource,
-        status: &(impl Serialize + Sync),
-        [before, after]: [&[Condition]; 2],
-    ) -> bool {
-        let written = self.status(owner, resource, status).await;
-        match &written {
-            Ok(()) => self.transition(owner, before, after).await,
-            Err(error) => tracing::warn!("the status was not written: {error}"),
+    /// Returns whether the status was written.
+    pub async fn report(&self, owner: &Owner, report: Report<'_, impl Serialize + Sync>) -> bool {
+        if let Err(error) = self.status(owner, &report.resource, report.status).await {
+            tracing::warn!("the status was not written: {error}");
+            return false;
         }
-        written.is_ok()
+        let [before, after] = report.conditions.map(|all| ConditionType::Ready.find(all));
+        if let Some(ready) = after.filter(|now| before.is_none_or(|it| it.reason != now.reason)) {
+            let is_normal = report.reason.is_none_or(Reason::is_routine);
+            let kind = if is_normal { EventType::Normal } else { EventType::Warning };
+            self.event(owner, kind, &ready.reason, &ready.message).await;
+        }
+        true
+    }
+
+    /// Also logs it.
+    pub async fn event(&self, owner: &Owner, type_: EventType, reason: &str, message: &str) {
+        let (note, action) = (Some(shortened(message)), "Reconcile".into());
+        let event = Event { type_, reason: reason.into(), note, action, secondary: None };
+        tracing::info!("{reason}: {message}");
+        if let Err(error) = self.recorder.publish(&event, &owner.reference).await {
+            tracing::warn!("an Event was not recorded: {error}");
+        }
     }
 
     async fn status(
@@ -56,26 +75,5 @@ impl Reporter {
         let name = reference.name.as_deref().unwrap_or_default();
         let params = PatchParams::apply(FIELD_MANAGER).force();
         api.patch_status(name, &params, &Patch::Apply(object)).await.map(drop)
-    }
-
-    async fn transition(&self, owner: &Owner, before: &[Condition], after: &[Condition]) {
-        let Some(ready) = ConditionType::Ready.find(after) else { return };
-        if ConditionType::Ready.find(before).is_some_and(|was| was.reason == ready.reason) {
-            return;
-        }
-        let (reference, Condition { reason, message, .. }) = (&owner.reference, ready);
-        let is_routine = Reason::ROUTINE.iter().any(|routine| routine.to_string() == *reason);
-        let is_normal = is_routine || ConditionType::Ready.holds(after);
-        let event = Event {
-            type_: if is_normal { EventType::Normal } else { EventType::Warning },
-            reason: reason.clone(),
-            note: Some(message.clone()),
-            action: "Reconcile".into(),
-            secondary: None,
-        };
-        tracing::info!("{reason}: {message}");
-        if let Err(error) = self.recorder.publish(&event, reference).await {
-            tracing::warn!("an Event was not recorded: {error}");
-        }
     }
 }

@@ -1,9 +1,11 @@
 //! The Kubernetes objects that the operator makes, each a pure function of its inputs.
 
+pub mod budget;
 pub mod catalog;
 pub mod config_map;
 pub mod connection;
 pub mod gateway;
+pub mod network_policy;
 mod pod;
 pub mod service;
 pub mod stateful_set;
@@ -14,6 +16,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 use weir_api::{API_VERSION, KafkaConnection, Query};
 
+pub use self::pod::tls_keys;
 use crate::instance::{INSTANCE_LABEL, Instance, MANAGED_BY};
 
 /// The resource that objects are made for.

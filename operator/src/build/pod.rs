@@ -1,7 +1,7 @@
 //! What the pods of workers and gateways share: restricted security, and their mounted files.
 
 use serde_json::{Value, json};
-use weir_api::{PodOptions, Resources, SecretKey};
+use weir_api::{PodOptions, Resources, SecretKey, ServerTls};
 
 use super::connection::{SECRETS_DIR, file_name, secret_keys, service_account, web_identity};
 use super::{Owner, extend};
@@ -10,6 +10,8 @@ use crate::instance::HTTP_PORT;
 use crate::record::Access;
 
 pub const CONFIG_DIR: &str = "/etc/weir/config";
+const TLS_DIR: &str = "/etc/weir/tls";
+const HTTPS: &str = "https";
 const TOKEN_DIR: &str = "/etc/weir/token";
 /// The image's user.
 const USER: u32 = 65532;
@@ -36,8 +38,13 @@ impl Container {
     pub fn http(name: &'static str, access: &Access, resources: Resources) -> Self {
         let mut args = vec!["sidecar".to_owned(), format!("--token-file={TOKEN_DIR}/token")];
         args.extend(access.spec.gateway.allow_inserts.then(|| "--allow-inserts".to_owned()));
-        let mounts = vec![read_only("token", TOKEN_DIR)];
-        Self { name, args, port: ("http", HTTP_PORT), resources, env: vec![], mounts }
+        let (mut port, mut mounts) = ("http", vec![read_only("token", TOKEN_DIR)]);
+        if access.is_secure() {
+            port = HTTPS;
+            args.push(format!("--tls-dir={TLS_DIR}"));
+            mounts.push(read_only("tls", TLS_DIR));
+        }
+        Self { name, args, port: (port, HTTP_PORT), resources, env: vec![], mounts }
     }
 }
 
@@ -69,6 +76,10 @@ impl Template<'_> {
             secrets,
             projected("token", [(&self.access.token, "token".to_owned())].into_iter()),
         ];
+        volumes.extend(self.access.spec.gateway.tls.as_ref().map(|tls| {
+            let keys = tls_keys(tls);
+            projected("tls", keys.iter().map(|key| (key, key.key.clone())))
+        }));
         volumes.extend(more_volumes);
         let mut spec = json!({
             "automountServiceAccountToken": false,
@@ -94,11 +105,12 @@ impl Template<'_> {
         args.extend([
             format!("--connection={CONFIG_DIR}/connection.json"),
             format!("--listen=0.0.0.0:{number}"),
+            format!("--log-format={}", self.defaults.log_format),
         ]);
         mounts.extend([read_only("config", CONFIG_DIR), read_only("secrets", SECRETS_DIR)]);
         let probe = |path: &str, period: u8, failures: u8| {
             json!({
-                "httpGet": {"path": path, "port": port},
+                "httpGet": {"path": path, "port": port, "scheme": (port == HTTPS).then_some("HTTPS")},
                 "periodSeconds": period,
                 "timeoutSeconds": 5,
                 "failureThreshold": failures,
@@ -125,7 +137,13 @@ impl Template<'_> {
     }
 }
 
-fn read_only(volume: &str, path: &str) -> Value {
+/// The certificate of the HTTP API, and its key.
+pub fn tls_keys(tls: &ServerTls) -> [SecretKey; 2] {
+    ["tls.crt", "tls.key"]
+        .map(|key| SecretKey { secret_name: tls.secret_name.clone(), key: key.into() })
+}
+
+pub fn read_only(volume: &str, path: &str) -> Value {
     json!({"name": volume, "mountPath": path, "readOnly": true})
 }
 

@@ -9,14 +9,16 @@ use weir_api::{QuerySpec, Resources, Storage};
 use super::pod::{CONFIG_DIR, Container, Template};
 use super::{Owner, config_map};
 use crate::defaults::Defaults;
+use crate::digest::Digest;
 use crate::instance::STATUS_PORT;
 use crate::record::Record;
 
-pub const EPOCH_ANNOTATION: &str = "weir.dev/epoch";
+pub const RELEASE_ANNOTATION: &str = "weir.dev/release";
 const SOCKET_DIR: &str = "/run/weir";
 const STATE_DIR: &str = "/var/lib/weir";
 
-/// The claim template of `existing` is kept, since it cannot change.
+/// The claim template of `existing` is kept, since it cannot change. The pod template is the same
+/// in every epoch.
 pub fn stateful_set(
     owner: &Owner,
     spec: &QuerySpec,
@@ -55,7 +57,7 @@ pub fn stateful_set(
         container
     });
     let annotations = json!({
-        EPOCH_ANNOTATION: deployment.epoch.to_string(),
+        RELEASE_ANNOTATION: release(spec, defaults),
         "kubectl.kubernetes.io/default-container": "worker",
     });
     let template = Template { owner, access: &record.access, defaults, options: spec.pod.as_ref() };
@@ -72,6 +74,18 @@ pub fn stateful_set(
         "volumeClaimTemplates": claims,
     });
     owner.object::<StatefulSet>(name, json!({"spec": spec}))
+}
+
+/// A digest of what the chart, and not the resource, settles about the pods.
+pub fn release(spec: &QuerySpec, defaults: &Defaults) -> Digest {
+    let Defaults { image, image_pull_policy, log_format, pod, sidecar_resources, .. } = defaults;
+    let worker_resources = spec.resources.is_none().then_some(&defaults.worker_resources);
+    Digest::of(&(image, image_pull_policy, log_format, pod, sidecar_resources, worker_resources))
+}
+
+/// Whether the query has come to keep state, which `set` has no volumes for.
+pub fn lacks_volumes(set: &StatefulSet, record: &Record) -> bool {
+    claimed(set).is_none() && record.deployment.has_state()
 }
 
 fn storage(spec: &QuerySpec, defaults: &Defaults) -> Storage {

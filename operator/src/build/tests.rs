@@ -4,10 +4,10 @@ use insta::assert_yaml_snapshot;
 use serde_json::{Value, json};
 
 use super::stateful_set::stateful_set;
-use super::{Owner, catalog, config_map, connection, gateway, service};
+use super::{Owner, catalog, config_map, connection, gateway, network_policy, service};
 use crate::fixtures::{self, Shop, defaults, from};
 
-/// The ConfigMap's name follows the stored format of plans, which is not what is tested here.
+/// The ConfigMap's name follows the form of a connection, which is not what is tested here.
 fn workers(name: &str, mut spec: Value, existing: Option<Value>) -> Value {
     let shop = Shop::running();
     let (owner, record) = (Owner::query(&shop.entry(name).query), shop.record(name).unwrap());
@@ -34,18 +34,27 @@ fn a_claim_template_never_changes() {
 }
 
 #[test]
-fn a_config_map_keeps_its_record_and_is_named_by_what_pods_read() {
+fn a_config_map_keeps_its_record() {
     let shop = Shop::running();
-    let owner = Owner::query(&shop.entry("totals").query);
-    let mut record = shop.record("totals").unwrap().clone();
-    let stored = config_map::record(&from(config_map::config_map(&owner, &record)));
-    assert_eq!(stored.unwrap().unwrap(), record);
+    let (owner, record) = (Owner::query(shop.query("totals")), shop.record("totals").unwrap());
+    let stored = config_map::record(&from(config_map::config_map(&owner, record)));
+    assert_eq!(&stored.unwrap().unwrap(), record);
+}
 
-    let name = config_map::name(&owner, &record);
-    record.program.sql.push_str("-- Note.");
-    assert_eq!(config_map::name(&owner, &record), name);
+#[test]
+fn pods_change_with_the_connection_and_not_with_the_epoch() {
+    let shop = Shop::running();
+    let (query, mut record) = (shop.query("totals"), shop.record("totals").unwrap().clone());
+    let template = |record: &_| {
+        let set = stateful_set(&Owner::query(query), &query.spec, record, &defaults(), None);
+        set["spec"]["template"].clone()
+    };
+    let before = template(&record);
     record.deployment.epoch.0 += 1;
-    assert_ne!(config_map::name(&owner, &record), name);
+    record.deployment.workers += 1;
+    assert_eq!(template(&record), before);
+    record.access.spec.bootstrap_servers.clear();
+    assert_ne!(template(&record), before);
 }
 
 #[test]
@@ -56,7 +65,17 @@ fn the_gateway() {
 
 #[test]
 fn the_headless_service() {
-    assert_yaml_snapshot!(service::headless(&Owner::query(&fixtures::query("large", ""))));
+    let owner = Owner::query(&fixtures::query("large", ""));
+    assert_yaml_snapshot!(service::headless(&owner, &fixtures::connection().1));
+}
+
+#[test]
+fn the_network_policy() {
+    let (owner, mut defaults) = (fixtures::connection().0, defaults());
+    assert_eq!(network_policy::network_policy(&owner, &defaults), None);
+    let operator = json!({"namespaceSelector": {"matchLabels": {"name": "weir-system"}}});
+    defaults.ingress = from(json!({"status": [operator], "http": []}));
+    assert_yaml_snapshot!(network_policy::network_policy(&owner, &defaults));
 }
 
 #[test]
@@ -64,12 +83,31 @@ fn the_connection_names_files_in_place_of_credentials() {
     assert_yaml_snapshot!(connection::in_pod(&fixtures::connection().1.spec));
 }
 
+fn catalog_maps(shop: &Shop) -> Vec<Value> {
+    let owner = fixtures::connection().0;
+    catalog::shards(&owner, &shop.catalog, &shop.records)
+        .iter()
+        .map(|it| it.config_map(&owner))
+        .collect()
+}
+
 #[test]
 fn the_catalog_lists_what_runs_while_an_edit_is_refused() {
-    let ((owner, access), mut shop) = (fixtures::connection(), Shop::running());
-    let before = catalog::catalog(&owner, &access, shop.neighbours());
-    let entries: Value = before["data"]["catalog.json"].as_str().unwrap().parse().unwrap();
-    assert_eq!(entries[2]["peers"], "totals-table-{ordinal}.totals-table.shop.svc:8088");
-    shop.put("totals", "CREATE TABLE oops");
-    assert_eq!(catalog::catalog(&owner, &access, shop.neighbours()), before);
+    let mut shop = Shop::running();
+    let before = catalog_maps(&shop);
+    let file = before.iter().find_map(|map| map["data"]["totals-table.json"].as_str());
+    let entry: Value = file.unwrap().parse().unwrap();
+    assert_eq!(entry["peers"], "totals-table-{ordinal}.totals-table.shop.svc:8088");
+    assert_eq!(catalog_maps(shop.put("totals", "CREATE TABLE oops")), before);
+}
+
+#[test]
+fn a_catalog_of_several_mebibytes_fits_its_config_maps() {
+    let (mut shop, note) = (Shop::default(), "note ".repeat(10_000));
+    for number in 0..50 {
+        let sql = fixtures::ORDERS.replace("orders", &format!("orders_{number}"));
+        shop.put(&format!("orders-{number}"), &format!("-- {note}\n{sql}"));
+    }
+    let sizes: Vec<_> = catalog_maps(&shop).iter().map(|map| map.to_string().len()).collect();
+    assert!(sizes.iter().sum::<usize>() > 2 << 20 && sizes.iter().all(|&size| size < 1 << 20));
 }

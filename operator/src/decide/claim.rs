@@ -11,19 +11,19 @@ pub fn conflict(wanted: &Claim, holder: &Instance, held: &Claim) -> Option<Probl
     if !wanted.servers.iter().any(|server| held.servers.contains(server)) {
         return None;
     }
-    let holder = format!("the workers `{}` in namespace `{}`", holder.name, holder.namespace);
+    let Instance { namespace, name } = holder;
+    let holder = format_args!("the workers `{name}` in namespace `{namespace}`");
     if wanted.query == held.query {
         return Some(Reason::NameConflict.because(format_args!(
             "{holder} already run {}; choose another name, or delete their resource",
             held.query
         )));
     }
-    let (ours, theirs) = (wanted.sink.as_ref()?, held.sink.as_ref()?);
-    let is_table = [ours.kind, theirs.kind].contains(&RelationKind::Table);
-    (is_table && ours.topic.name == theirs.topic.name).then(|| {
+    let ((topic, kind), theirs) = (wanted.sink.as_ref()?, held.sink.as_ref()?);
+    let is_table = [*kind, theirs.1].contains(&RelationKind::Table);
+    (is_table && *topic == theirs.0).then(|| {
         Reason::TopicConflict.because(format_args!(
-            "{holder} already write topic `{}`, and a table's topic has one writer; choose another KAFKA_TOPIC",
-            ours.topic.name
+            "{holder} already write topic `{topic}`, and a table's topic has one writer; choose another KAFKA_TOPIC"
         ))
     })
 }

@@ -1,5 +1,6 @@
 //! Says what is wrong with pods, from what Kubernetes and the workers themselves report.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1 as apps;
@@ -7,7 +8,7 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use kube::ResourceExt;
 use weir_runtime::{Activity, Deployment, Epoch, Status};
 
-use super::rollout::{has_epoch, has_revision};
+use super::rollout::has_revision;
 use crate::instance::Instance;
 use crate::problem::{Problem, Reason};
 
@@ -18,16 +19,31 @@ pub struct Worker<'a> {
     pub status: Option<&'a Status>,
 }
 
+/// What the pods should be.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    /// The StatefulSet's controller has yet to say.
+    Unknown,
+    Revision(String),
+    /// As they are, until it is the query's turn to be upgraded.
+    AwaitingTurn,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Health {
     /// Why data does not flow through every worker.
     pub outage: Option<Problem>,
     /// Why the pods are not yet as they should be, although data flows.
     pub rollout: Option<Problem>,
+    /// What holds up the state that is being rebuilt.
+    pub rebuild: Option<Problem>,
+    pub awaits_upgrade: bool,
     pub pods: u32,
     pub processing: u32,
     /// Known when every worker processes or is paused.
     pub lag: Option<u64>,
+    /// The same, of the state that is being rebuilt.
+    pub rebuild_lag: Option<u64>,
 }
 
 impl Health {
@@ -36,16 +52,16 @@ impl Health {
         Self { outage: Some(outage), pods: pods as u32, ..Self::default() }
     }
 
-    /// `revision` is the one that every pod should have, if it is known yet.
     pub fn of(
         instance: &Instance,
         deployment: &Deployment,
-        revision: Option<&str>,
+        target: &Target,
         workers: &[Worker<'_>],
     ) -> Self {
-        let (mut problems, mut lag) = (Vec::new(), Some(0));
+        let by_name = BTreeMap::from_iter(workers.iter().map(|it| (it.pod.name_any(), it)));
+        let (mut problems, mut statuses) = (Vec::new(), Vec::new());
         for name in (0..deployment.workers).map(|ordinal| instance.pod(ordinal)) {
-            let worker = workers.iter().find(|worker| worker.pod.name_any() == name);
+            let worker = by_name.get(&name);
             problems.extend(match worker {
                 Some(worker) => worker.problem(deployment.epoch),
                 None => Some(Reason::Starting.because(format_args!(
@@ -53,39 +69,57 @@ impl Health {
                     instance.name
                 ))),
             });
-            let status = worker.and_then(|worker| worker.status).filter(|status| {
-                matches!(status.activity, Activity::Running | Activity::Paused { .. })
-            });
-            lag = lag.zip(status).map(|(sum, status)| sum + status.lag());
+            statuses.push(worker.and_then(|worker| worker.status));
         }
         let rollout = workers.iter().find_map(|Worker { pod, .. }| {
-            let name = pod.name_any();
-            if revision.is_none_or(|revision| !has_revision(pod, revision)) {
-                return Some(
-                    Reason::Updating.because(format_args!("pod {name} is being replaced")),
-                );
-            }
-            (!is_ready(pod)).then(|| starting(pod))
+            let is_current = match target {
+                Target::Unknown => false,
+                Target::Revision(revision) => has_revision(pod, revision),
+                Target::AwaitingTurn => true,
+            };
+            if is_current { (!is_ready(pod)).then(|| starting(pod)) } else { Some(replaced(pod)) }
         });
         Self {
             pods: workers.len() as u32,
             processing: deployment.workers - problems.len() as u32,
             outage: Problem::worst(problems),
             rollout: Problem::worst(workers.iter().filter_map(|it| trouble(it.pod)).chain(rollout)),
-            lag,
+            rebuild: Problem::worst(workers.iter().filter_map(Worker::rebuild_problem)),
+            awaits_upgrade: *target == Target::AwaitingTurn,
+            lag: statuses.iter().map(|&status| lag(status?)).sum(),
+            rebuild_lag: statuses.iter().map(|&status| lag(status?.rebuild.as_deref()?)).sum(),
         }
     }
 }
 
+fn lag(status: &Status) -> Option<u64> {
+    matches!(status.activity, Activity::Running | Activity::Paused { .. }).then(|| status.lag())
+}
+
 impl Worker<'_> {
     fn problem(&self, epoch: Epoch) -> Option<Problem> {
-        let name = self.pod.name_any();
-        if self.pod.metadata.deletion_timestamp.is_some() || !has_epoch(self.pod, epoch) {
-            return Some(Reason::Updating.because(format_args!("pod {name} is being replaced")));
+        if self.pod.metadata.deletion_timestamp.is_some() {
+            return Some(replaced(self.pod));
         }
         let Some(status) = self.status else {
             return Some(trouble(self.pod).unwrap_or_else(|| starting(self.pod)));
         };
+        // What a worker has to say of an epoch that is over is no news, unless it is stuck there.
+        if status.epoch != epoch && !matches!(status.activity, Activity::Waiting { .. }) {
+            let message = format!("pod {} is moving to epoch {epoch}", self.pod.name_any());
+            return Some(trouble(self.pod).unwrap_or_else(|| Reason::Updating.because(message)));
+        }
+        self.hindrance(status)
+    }
+
+    fn rebuild_problem(&self) -> Option<Problem> {
+        let mut problem = self.hindrance(self.status?.rebuild.as_deref()?)?;
+        problem.message.insert_str(0, "the rebuild is held up: ");
+        Some(problem).filter(|problem| !problem.reason.is_routine())
+    }
+
+    fn hindrance(&self, status: &Status) -> Option<Problem> {
+        let name = self.pod.name_any();
         match &status.activity {
             Activity::Running => status.undecodable.as_ref().map(|why| {
                 Reason::Undecodable.because(format_args!(
@@ -154,6 +188,10 @@ fn container_trouble(pod: &str, container: &ContainerStatus) -> Option<Problem> 
         (_, None) => format!("exit code {}; see `kubectl logs {pod} -c {name} -p`", end.exit_code),
     };
     Some(Reason::CrashLoop.because(format_args!("the {name} of pod {pod} keeps ending: {why}")))
+}
+
+fn replaced(pod: &Pod) -> Problem {
+    Reason::Updating.because(format_args!("pod {} is being replaced", pod.name_any()))
 }
 
 fn starting(pod: &Pod) -> Problem {

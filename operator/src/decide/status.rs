@@ -1,16 +1,28 @@
 //! Writes down a resource's status, with conditions that follow kstatus.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use weir_api::{ConditionType, QueryStatus};
 use weir_plan::Relation;
 
 use super::health::Health;
 use crate::instance::Instance;
-use crate::problem::{Problem, Severity};
-use crate::record::{Record, subject};
+use crate::problem::{Problem, Reason, Severity};
+use crate::record::Record;
 
 /// An Event's note may have 1 KiB, and it is a condition's message.
 const LONGEST_MESSAGE: usize = 1020;
+
+const RUNNING: (&str, &str) = ("Running", "every worker is processing");
+const NEWER_SCHEMA: (&str, &str) = (
+    "NewerSchema",
+    "every worker is processing; a source has a newer registered schema, which any edit of the SQL adopts",
+);
+const AWAITING_UPGRADE: (&str, &str) = (
+    "AwaitingUpgrade",
+    "every worker is processing; its pods are replaced once other queries have been upgraded",
+);
 
 /// Makes the conditions of one generation.
 pub struct Conditions<'a> {
@@ -20,12 +32,14 @@ pub struct Conditions<'a> {
 }
 
 /// What became of a query's spec.
+#[derive(Default)]
 pub struct Outcome<'a> {
     /// Why the spec is not what runs.
     pub refusal: Option<Problem>,
     pub declared: Option<&'a Relation>,
     pub running: Option<(&'a Record, &'a Health)>,
     pub has_newer_schema: bool,
+    pub created_topics: BTreeMap<String, String>,
 }
 
 impl Conditions<'_> {
@@ -68,7 +82,7 @@ impl Conditions<'_> {
 }
 
 /// Keeps both ends, since a message ends in its fix.
-fn shortened(message: &str) -> String {
+pub fn shortened(message: &str) -> String {
     if message.len() <= LONGEST_MESSAGE {
         return message.to_owned();
     }
@@ -77,74 +91,109 @@ fn shortened(message: &str) -> String {
     format!("{}…{}", &message[..head], &message[tail..])
 }
 
-pub fn query_status(instance: &Instance, outcome: Outcome<'_>, at: &Conditions<'_>) -> QueryStatus {
-    let Outcome { mut refusal, declared, running, has_newer_schema } = outcome;
-    let mut status = QueryStatus { observed_generation: at.generation, ..QueryStatus::default() };
-    if let Some(relation) = running.map(|(it, _)| subject(&it.program.plan)).or(declared) {
+/// The status, and the reason that it gives for not being Ready.
+pub fn query_status(
+    instance: &Instance,
+    outcome: Outcome<'_>,
+    at: &Conditions<'_>,
+) -> (QueryStatus, Option<Reason>) {
+    let Outcome { mut refusal, declared, running, has_newer_schema, created_topics } = outcome;
+    let mut status = QueryStatus {
+        observed_generation: at.generation,
+        created_topics,
+        ..QueryStatus::default()
+    };
+    if let Some(relation) = running.map(|(record, _)| record.subject()).or(declared) {
         status.subject = Some(relation.name.clone());
         status.schema = relation.schema.columns.iter().map(ToString::to_string).collect();
         status.sink = Some(relation.topic.name.clone());
     }
-    let Some((Record { deployment, .. }, health)) = running else {
+    let Some((Record { deployment, access, .. }, health)) = running else {
         status.conditions = at.summary(refusal.as_ref(), ("Declared", "its topic exists"));
-        status.incident = refusal.and_then(|problem| problem.incident);
-        return status;
+        status.incident = refusal.as_ref().and_then(|problem| problem.incident.clone());
+        return (status, refusal.map(|problem| problem.reason));
     };
 
     if let (Some(refusal), None) = (&mut refusal, &health.outage) {
         refusal.message.insert_str(0, "the workers run on with their stored plan: ");
     }
-    let problems = [refusal, health.outage.clone(), health.rollout.clone()];
+    let changing = deployment.transition().map(|it| Reason::Transition(it).because(it));
+    let (outage, rollout) = (health.outage.clone(), health.rollout.clone());
+    let problems = [refusal, health.rebuild.clone(), changing, outage, rollout];
     let problem = Problem::worst(problems.into_iter().flatten());
-    let running = ("Running", "every worker is processing");
-    let pinned = (
-        "NewerSchema",
-        "every worker is processing; a source has a newer registered schema, which any edit of the SQL adopts",
-    );
-    status.conditions =
-        at.summary(problem.as_ref(), if has_newer_schema { pinned } else { running });
+    let well = match (has_newer_schema, health.awaits_upgrade) {
+        (_, true) => AWAITING_UPGRADE,
+        (true, _) => NEWER_SCHEMA,
+        _ => RUNNING,
+    };
+    status.conditions = at.summary(problem.as_ref(), well);
     let outage = health.outage.as_ref();
-    status.conditions.push(at.condition(
-        ConditionType::Processing,
-        outage.is_none(),
-        outage,
-        running,
-    ));
-    QueryStatus {
-        sources: deployment.plan.sources().map(|source| source.name.clone()).collect(),
+    let processing = at.condition(ConditionType::Processing, outage.is_none(), outage, RUNNING);
+    status.conditions.push(processing);
+    let sources = BTreeSet::from_iter(deployment.plan.sources().map(|source| source.name.clone()));
+    let reason = problem.as_ref().map(|problem| problem.reason);
+    let status = QueryStatus {
+        sources: sources.into_iter().collect(),
+        query_id: Some(deployment.query.to_string()),
         dead_letter_topic: Some(deployment.query.dead_letter_topic()),
         lag: health.lag.map(|lag| lag as i64),
-        endpoint: Some(instance.endpoint()),
+        transition: deployment.transition().map(|transition| transition.to_string()),
+        rebuild_lag: health.rebuild_lag.map(|lag| lag as i64),
+        endpoint: Some(instance.endpoint(access.is_secure())),
         replicas: health.pods as i32,
         ready_replicas: health.processing as i32,
         selector: Some(instance.selector()),
         epoch: Some(deployment.epoch.0 as i64),
         incident: problem.and_then(|problem| problem.incident),
         ..status
+    };
+    (status, reason)
+}
+
+/// What was last seen of a resource, with what its deletion waits for.
+pub fn deleting(last: &QueryStatus, problem: &Problem, at: &Conditions<'_>) -> QueryStatus {
+    QueryStatus {
+        observed_generation: at.generation,
+        conditions: at.summary(Some(problem), RUNNING),
+        ready_replicas: 0,
+        lag: None,
+        ..last.clone()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use weir_runtime::{Activity, Status};
+    use weir_runtime::{Activity, Epoch, Status};
 
     use super::*;
-    use crate::decide::health::Worker;
-    use crate::fixtures::{Shop, from, pod};
-    use crate::problem::Reason;
+    use crate::decide::health::{Target, Worker};
+    use crate::fixtures::{Shop, TOTALS, from, pod};
 
     fn status(activity: Activity, refusal: Option<Problem>, before: &[Condition]) -> QueryStatus {
-        let shop = Shop::running();
-        let record = shop.record("totals").unwrap();
-        let instance = Instance::of_query(&shop.entry("totals").query);
-        let pod = pod("totals-table-0", "new", 1, activity == Activity::Running);
-        let worker = Worker { pod: &pod, status: Some(&Status { activity, ..Status::default() }) };
-        let health = Health::of(&instance, &record.deployment, Some("new"), &[worker]);
-        let running = Some((record, &health));
-        let outcome = Outcome { refusal, declared: None, running, has_newer_schema: false };
+        reported(
+            &Shop::running(),
+            Status { activity, epoch: Epoch(1), ..Status::default() },
+            refusal,
+            before,
+        )
+    }
+
+    fn reported(
+        shop: &Shop,
+        worker: Status,
+        refusal: Option<Problem>,
+        before: &[Condition],
+    ) -> QueryStatus {
+        let (record, instance) =
+            (shop.record("totals").unwrap(), Instance::of_query(shop.query("totals")));
+        let pod = pod("totals-table-0", "new", worker.activity == Activity::Running);
+        let (worker, target) =
+            (Worker { pod: &pod, status: Some(&worker) }, Target::Revision("new".into()));
+        let health = Health::of(&instance, &record.deployment, &target, &[worker]);
+        let outcome = Outcome { refusal, running: Some((record, &health)), ..Outcome::default() };
         let now = from(json!(format!("2026-01-01T00:00:0{}Z", before.len())));
-        query_status(&instance, outcome, &Conditions { previous: before, generation: 3, now })
+        query_status(&instance, outcome, &Conditions { previous: before, generation: 3, now }).0
     }
 
     fn holding(status: &QueryStatus) -> Vec<String> {
@@ -175,6 +224,34 @@ mod tests {
         let status = status(Activity::Paused { incident }, None, &[]);
         assert_eq!(holding(&status), ["Stalled InputExpired"]);
         assert_eq!(status.incident.as_deref(), Some("this-one"));
+    }
+
+    #[test]
+    fn a_worker_of_another_epoch_is_not_ready() {
+        let behind = Status { activity: Activity::Running, epoch: Epoch(0), ..Status::default() };
+        assert_eq!(
+            holding(&reported(&Shop::running(), behind, None, &[])),
+            ["Reconciling Updating"]
+        );
+    }
+
+    #[test]
+    fn a_rebuild_shows_beside_the_query_that_runs_and_so_does_its_incident() {
+        let mut shop = Shop::running();
+        shop.put("totals", &TOTALS.replace("(amount)", "(-amount)")).version("totals", 2);
+        let epoch = shop.start("totals").record("totals").unwrap().deployment.epoch;
+        let with = |activity| {
+            let rebuild = Some(Box::new(Status { activity, ..Status::default() }));
+            let worker =
+                Status { activity: Activity::Running, epoch, rebuild, ..Status::default() };
+            reported(&shop, worker, None, &[])
+        };
+        let status = with(Activity::Running);
+        assert_eq!(holding(&status), ["Reconciling Rebuilding", "Processing Running"]);
+        assert_eq!(status.rebuild_lag, Some(0));
+        let incident = from(json!({"kind": "BadRecord", "name": "this-one", "message": "bad"}));
+        let status = with(Activity::Paused { incident });
+        assert_eq!(holding(&status), ["Stalled BadRecord", "Processing Running"]);
     }
 
     #[test]

@@ -68,6 +68,15 @@ impl<T> Cache<T> {
         self.0.read().get(&(instance.clone(), name.to_owned())).cloned()
     }
 
+    pub fn within(&self, namespace: &str) -> Vec<Arc<T>> {
+        let first = Instance { namespace: namespace.to_owned(), name: String::new() };
+        let objects = self.0.read();
+        let from = objects.range((first, String::new())..);
+        from.take_while(|((it, _), _)| it.namespace == namespace)
+            .map(|(_, it)| it.clone())
+            .collect()
+    }
+
     pub fn all(&self) -> Vec<Arc<T>> {
         self.0.read().values().cloned().collect()
     }

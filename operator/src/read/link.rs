@@ -12,7 +12,6 @@ use tokio::task::JoinSet;
 use weir_api::{KafkaConnectionSpec, SecretKey};
 use weir_formats::Registry;
 use weir_kafka::KafkaLog;
-use weir_runtime::Log;
 
 use super::identity::Identity;
 use crate::build::connection::{WEB_IDENTITY, connection, file_name, secret_keys, service_account};
@@ -28,7 +27,7 @@ pub struct Link {
     /// Tells this cluster from any other that is given the same resources.
     pub owner: String,
     pub registry: Arc<dyn Registry>,
-    log: Arc<dyn Log>,
+    log: KafkaLog,
     calls: Semaphore,
     /// Keeps a service account's token fresh, until it is dropped.
     renewal: JoinSet<()>,
@@ -90,8 +89,7 @@ impl Link {
             }
             let connection = connection(&access.spec, directory.path());
             connection.check().map_err(|error| anyhow!("config: {error}"))?;
-            let (log, registry) =
-                (Arc::new(KafkaLog::connect(&connection)?), connection.registry()?);
+            let (log, registry) = (KafkaLog::connect(&connection)?, connection.registry()?);
             let calls = Semaphore::new(CONCURRENT_CALLS);
             Ok(Self { access, owner, registry, log, calls, renewal: JoinSet::new(), directory })
         };
@@ -112,10 +110,10 @@ impl Link {
     /// Works with Kafka off the async threads. Only this connection's other calls can delay it.
     pub async fn call<T: Send + 'static>(
         self: &Arc<Self>,
-        work: impl FnOnce(&dyn Log) -> T + Send + 'static,
+        work: impl FnOnce(&KafkaLog) -> T + Send + 'static,
     ) -> T {
         let (_turn, link) = (self.calls.acquire().await, self.clone());
-        blocking(move || work(&*link.log)).await
+        blocking(move || work(&link.log)).await
     }
 }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod identity;
 pub mod link;
+pub mod watches;
 pub mod workers;
 pub mod world;
 

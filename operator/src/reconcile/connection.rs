@@ -1,5 +1,6 @@
 //! The task of one KafkaConnection: its clients, its catalog and its gateway.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,26 +8,26 @@ use futures::FutureExt;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube::api::{ApiResource, PostParams};
-use serde_json::json;
 use tokio::sync::{Notify, oneshot};
 use weir_api::{ConnectionStatus, KafkaConnection, SecretKey};
 use weir_formats::NoRegistry;
-use weir_runtime::QueryId;
+use weir_runtime::{Log, QueryId};
 
-use super::{Context, RECHECK, RETRY, now, sleep};
-use crate::apply::objects::Objects;
-use crate::build::{self, Owner, token};
-use crate::decide::catalog::{self, Catalog, RegistryOnly};
-use crate::decide::edit::Neighbours;
-use crate::decide::health;
+use super::{Context, RECHECK, RETRY, gateway, now, sleep};
+use crate::apply::objects::{Objects, inputs};
+use crate::apply::report::Report;
+use crate::build::connection::secret_keys;
+use crate::build::{Owner, tls_keys, token};
+use crate::decide::catalog::{Catalog, RegistryOnly};
+use crate::decide::retained::retained;
 use crate::decide::status::Conditions;
-use crate::digest::Digest;
+use crate::instance::Instance;
 use crate::problem::{Problem, Reason};
 use crate::read::link::{Credentials, Link, blocking, read_key};
 use crate::read::world::Offer;
-use crate::record::Access;
 
-const CATALOG_ANNOTATION: &str = "weir.dev/catalog";
+/// Weir's own topics in the namespace, if Kafka answers.
+type Answer = Result<BTreeSet<String>, Problem>;
 
 struct Task<'a> {
     context: &'a Context,
@@ -34,13 +35,15 @@ struct Task<'a> {
     objects: Objects,
     /// The clients for the spec, which may or may not reach Kafka.
     link: Option<Result<Arc<Link>, Problem>>,
-    /// The generation whose Secrets were last read, and when.
-    read: Option<(Option<i64>, Instant)>,
+    /// The versions of the spec and of its Secrets that were last read, and when.
+    read: Option<(u64, Instant)>,
     /// Kafka takes long to say that it is down, and compiling does not wait for that.
-    probe: Option<oneshot::Receiver<Result<(), Problem>>>,
+    probe: Option<oneshot::Receiver<Answer>>,
     /// The last answer of Kafka to `link`.
-    reached: Option<Result<(), Problem>>,
-    compiled: Option<(Digest, Arc<Catalog>)>,
+    reached: Option<Answer>,
+    catalog: Arc<Catalog>,
+    /// Set when Schema Registry may answer otherwise than it did for `catalog`.
+    is_catalog_stale: bool,
     status: ConnectionStatus,
 }
 
@@ -56,7 +59,8 @@ pub async fn run(context: &Context, first: &KafkaConnection, alarm: &Notify) {
         read: None,
         probe: None,
         reached: None,
-        compiled: None,
+        catalog: Arc::default(),
+        is_catalog_stale: false,
         status: first.status.clone().unwrap_or_default(),
     };
     while let Some(connection) = world.connection(&instance).filter(|it| it.uid() == first.uid()) {
@@ -71,17 +75,22 @@ pub async fn run(context: &Context, first: &KafkaConnection, alarm: &Notify) {
 impl Task<'_> {
     async fn reconcile(&mut self, connection: &KafkaConnection) {
         self.connect(connection).await;
-        let link = match (self.link.clone(), self.reached.clone()) {
-            (Some(Ok(link)), Some(reached)) => reached.map(|()| link),
+        let link = match (self.link.clone(), &self.reached) {
+            (Some(Ok(link)), Some(reached)) => {
+                reached.as_ref().map(|_| link).map_err(Problem::clone)
+            }
             (Some(Err(problem)), _) => Err(problem),
             // A restart of the operator changes no status, so it waits for Kafka's first answer.
             _ if Some(self.status.observed_generation) == connection.metadata.generation => return,
             _ => Err(Reason::Starting.because("waiting for Kafka's first answer")),
         };
-        let catalog = self.compile().await;
-        self.offer(Some(Offer { catalog: catalog.clone(), link: link.clone() }));
-        let problem = match &self.link.clone() {
-            Some(Ok(opened)) => self.serve(&opened.access, &catalog).await.err(),
+        self.compile().await;
+        self.offer(Some(Offer { catalog: self.catalog.clone(), link: link.clone() }));
+        let Self { context, owner, objects, catalog, .. } = self;
+        let problem = match &self.link {
+            Some(Ok(opened)) => {
+                gateway::serve(context, owner, objects, &opened.access, catalog).await.err()
+            }
             _ => None,
         };
         self.report(connection, Problem::worst(link.err().into_iter().chain(problem))).await;
@@ -92,12 +101,12 @@ impl Task<'_> {
         if let Some(reached) = self.probe.as_mut().and_then(FutureExt::now_or_never) {
             (self.probe, self.reached) = (None, reached.ok());
         }
-        let generation = connection.metadata.generation;
-        let is_same_spec = self.read.is_some_and(|(read, _)| read == generation);
+        let version = self.version(connection);
+        let is_same_spec = self.read.is_some_and(|(read, _)| read == version);
         if is_same_spec && self.read.is_some_and(|(_, at)| at.elapsed() < self.patience()) {
             return;
         }
-        self.read = Some((generation, Instant::now()));
+        self.read = Some((version, Instant::now()));
         let link = self.open(connection).await;
         // Not being able to check a Secret just now says nothing against the clients.
         let is_unchecked = link.as_ref().is_err_and(|it| it.reason == Reason::ApiUnavailable);
@@ -105,21 +114,29 @@ impl Task<'_> {
             return;
         }
         if !matches!((&link, &self.link), (Ok(new), Some(Ok(old))) if Arc::ptr_eq(new, old)) {
-            (self.probe, self.reached) = (None, None);
+            (self.probe, self.reached, self.is_catalog_stale) = (None, None, true);
         }
-        // A registered schema may have appeared or changed.
-        self.compiled = self.compiled.take().filter(|_| connection.spec.schema_registry.is_none());
+        self.is_catalog_stale |= connection.spec.schema_registry.is_some();
         if let (Ok(link), None) = (&link, &self.probe) {
             self.probe = Some(self.ask_kafka(link.clone()));
         }
         self.link = Some(link);
     }
 
+    fn version(&self, connection: &KafkaConnection) -> u64 {
+        let (secrets, namespace) = (&self.context.world.secrets, &self.owner.instance.namespace);
+        let keys =
+            secret_keys(&connection.spec).into_iter().cloned().chain(self.served_keys(connection));
+        let versions = keys.map(|key| {
+            secrets.of(&Instance { namespace: namespace.clone(), name: key.secret_name })
+        });
+        inputs((connection.metadata.generation, Vec::from_iter(versions)))
+    }
+
     fn patience(&self) -> Duration {
-        let entries = self.compiled.iter().flat_map(|(_, catalog)| catalog.values());
-        let mut problems = entries.filter_map(|entry| entry.subject.as_ref().err());
+        let mut problems = self.catalog.entries.values().filter_map(|it| it.subject.as_ref().err());
         let lacks_registry = problems.any(|it| it.reason == Reason::RegistryUnavailable);
-        if self.reached == Some(Ok(())) && !lacks_registry { RECHECK } else { RETRY }
+        if matches!(self.reached, Some(Ok(_))) && !lacks_registry { RECHECK } else { RETRY }
     }
 
     async fn open(&self, connection: &KafkaConnection) -> Result<Arc<Link>, Problem> {
@@ -130,7 +147,9 @@ impl Task<'_> {
             getrandom::fill(&mut random).expect("the system has random bytes");
             secrets.create(&PostParams::default(), &token::token(&self.owner, random)).await?;
         }
-        read_key(&secrets, &token).await?;
+        for key in self.served_keys(connection) {
+            read_key(&secrets, &key).await?;
+        }
         let credentials = Credentials::read(&secrets, spec, token).await?;
         match &self.link {
             Some(Ok(link)) if link.access == credentials.access => Ok(link.clone()),
@@ -145,71 +164,68 @@ impl Task<'_> {
         connection.spec.gateway.token.clone().unwrap_or_else(|| token::generated_key(&self.owner))
     }
 
-    fn ask_kafka(&self, link: Arc<Link>) -> oneshot::Receiver<Result<(), Problem>> {
+    /// What the HTTP API needs. Pods follow these as they change.
+    fn served_keys(&self, connection: &KafkaConnection) -> Vec<SecretKey> {
+        let certificate = connection.spec.gateway.tls.iter().flat_map(tls_keys);
+        certificate.chain([self.token(connection)]).collect()
+    }
+
+    /// What the identities of its queries start with.
+    fn prefix(&self, topic_prefix: &str) -> QueryId {
+        QueryId::new(topic_prefix, &self.owner.instance.namespace, "")
+    }
+
+    fn ask_kafka(&self, link: Arc<Link>) -> oneshot::Receiver<Answer> {
         let (world, instance) = (self.context.world.clone(), self.owner.instance.clone());
-        let (answer, probe) = oneshot::channel();
-        // It need not exist. It is a name that the ACLs of the namespace's queries cover.
-        let topic =
-            QueryId::new(&link.access.spec.topic_prefix, &instance.namespace, "").epoch_topic();
+        let ((answer, probe), prefix) =
+            (oneshot::channel(), self.prefix(&link.access.spec.topic_prefix));
         tokio::spawn(async move {
-            let reached = link.call(move |log| log.topic(&topic)).await;
-            answer.send(reached.map(drop).map_err(Problem::from)).ok();
+            let list = link.call(move |log| {
+                // It need not exist. Asking shows whether the ACLs cover the namespace's queries.
+                log.topic(&prefix.epoch_topic())?;
+                Ok(log.topics()?.into_iter().filter(|it| it.starts_with(prefix.as_str())).collect())
+            });
+            answer.send(list.await).ok();
             world.wake(&instance);
         });
         probe
     }
 
-    async fn compile(&mut self) -> Arc<Catalog> {
+    async fn compile(&mut self) {
         let members = self.context.world.members(&self.owner.instance);
-        let link = self.link.as_ref().and_then(|link| link.as_ref().ok());
-        let inputs: Vec<_> = members.iter().map(|query| catalog::input(query)).collect();
-        let digest = Digest::of(&(inputs, link.map(|link| &link.access)));
-        if let Some((_, catalog)) = self.compiled.as_ref().filter(|(known, _)| *known == digest) {
-            return catalog.clone();
+        let is_stale = std::mem::take(&mut self.is_catalog_stale);
+        let known = if is_stale { Arc::default() } else { self.catalog.clone() };
+        if is_stale || !known.is_of(&members) {
+            let link = self.link.as_ref().and_then(|link| link.as_ref().ok());
+            let registry = link.map_or(Arc::new(NoRegistry) as _, |link| link.registry.clone());
+            self.catalog =
+                blocking(move || known.next(members, &RegistryOnly(registry))).await.into();
         }
-        let registry = link.map_or(Arc::new(NoRegistry) as _, |link| link.registry.clone());
-        let catalog = blocking(move || catalog::catalog(members, &RegistryOnly(registry))).await;
-        self.compiled.insert((digest, Arc::new(catalog))).1.clone()
     }
 
-    /// Wakes the connection's queries if the offer is news to them.
+    /// Wakes the queries to which the offer is news.
     fn offer(&self, new: Option<Offer>) {
         let (world, instance) = (&self.context.world, &self.owner.instance);
         let old = match new.clone() {
             Some(new) => world.offers.write().insert(instance.clone(), new),
             None => world.offers.write().remove(instance),
         };
-        let identity = |offer: &Offer| {
-            (
-                Arc::as_ptr(&offer.catalog),
-                offer.link.as_ref().map(Arc::as_ptr).map_err(Problem::clone),
-            )
+        let link = |offer: &Offer| offer.link.as_ref().map(Arc::as_ptr).map_err(Problem::clone);
+        let woken: BTreeSet<_> = match old.as_ref().zip(new.as_ref()) {
+            Some((old, new)) if link(old) == link(new) => new.catalog.news(&old.catalog).collect(),
+            _ => self.catalog.entries.keys().collect(),
         };
-        if old.as_ref().map(identity) != new.as_ref().map(identity) {
-            new.or(old).iter().flat_map(|offer| offer.catalog.keys()).for_each(|it| world.wake(it));
-        }
+        woken.into_iter().for_each(|query| world.wake(query));
     }
 
-    /// Applies the gateway, and fails until it is ready.
-    async fn serve(&mut self, access: &Access, catalog: &Catalog) -> Result<(), Problem> {
-        let (Context { world, defaults, .. }, owner) = (self.context, &self.owner);
-        let members =
-            |records: &_| build::catalog::catalog(owner, access, Neighbours { catalog, records });
-        let map = members(&world.records.read());
-        let version = Digest::of(&map).to_string();
-        self.objects.apply(&world.config_maps, map).await?;
-        self.objects.apply(&world.services, build::service::service(owner)).await?;
-        let gateway = build::gateway::gateway(owner, access, defaults);
-        let gateway = self.objects.apply(&world.deployments, gateway).await?;
-        let pods = world.pods.of(&owner.instance);
-        for pod in pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()) {
-            // A kubelet takes a minute to refresh a mounted ConfigMap, unless the pod changes.
-            if pod.annotations().get(CATALOG_ANNOTATION) != Some(&version) {
-                let fields = json!({"metadata": {"annotations": {CATALOG_ANNOTATION: version}}});
-                self.objects.patch(&**pod, fields).await?;
-            }
-        }
-        health::gateway(&gateway, &pods).map_or(Ok(()), Err)
+    fn retained(&self, connection: &KafkaConnection) -> Vec<String> {
+        let Some(Ok(topics)) = &self.reached else { return self.status.retained.clone() };
+        let claims = self.context.world.claims.lock();
+        retained(
+            &self.prefix(&connection.spec.topic_prefix),
+            topics,
+            claims.values().map(|it| &it.query),
+        )
     }
 
     async fn report(&mut self, connection: &KafkaConnection, problem: Option<Problem>) {
@@ -220,18 +236,19 @@ impl Task<'_> {
         let status = ConnectionStatus {
             observed_generation: generation,
             conditions: conditions.summary(problem.as_ref(), ("Connected", "Kafka answers")),
-            endpoint: has_gateway.then(|| instance.endpoint()),
+            endpoint: has_gateway.then(|| instance.endpoint(connection.spec.gateway.tls.is_some())),
             selector: has_gateway.then(|| instance.selector()),
             token: Some(self.token(connection)),
+            retained: self.retained(connection),
         };
         metrics.observe(&self.owner, &status.conditions);
-        let resource = ApiResource::erase::<KafkaConnection>(&());
-        let (before, after) = (&self.status, &status);
-        if before != after
-            && reporter
-                .report(&self.owner, &resource, after, [&before.conditions, &after.conditions])
-                .await
-        {
+        let report = Report {
+            resource: ApiResource::erase::<KafkaConnection>(&()),
+            status: &status,
+            conditions: [&self.status.conditions, &status.conditions],
+            reason: problem.map(|problem| problem.reason),
+        };
+        if status != self.status && reporter.report(&self.owner, report).await {
             self.status = status;
         }
     }

@@ -1,12 +1,13 @@
 //! Keeps Kafka in step with one query, and calls it only when there is a reason to.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use weir_plan::Relation;
-use weir_runtime::Request;
+use weir_runtime::{Deployment, Request};
 
-use super::{RECHECK, RETRY};
+use super::{ALERT, RECHECK, RETRY};
 use crate::apply::kafka;
 use crate::decide::claim::conflict;
 use crate::digest::Digest;
@@ -18,20 +19,21 @@ use crate::record::{Access, Claim, Program, Record};
 
 #[derive(Default)]
 pub struct Deployer {
-    last: Option<Attempt>,
+    /// By request. One that is refused stands beside the one that runs in its place.
+    attempts: BTreeMap<Digest, Attempt>,
 }
 
 struct Attempt {
-    request: Digest,
     alarm: Option<Alarm>,
-    at: Instant,
+    /// When it is worth another.
+    expires: Instant,
     result: Result<(), Problem>,
 }
 
 /// Something in the workers' reports that deploying again may put right.
 #[derive(Clone, PartialEq)]
 pub enum Alarm {
-    /// Kafka may have an epoch that the operator recorded, and did not live to give the pods.
+    /// Kafka may have another epoch than the record, if an operator died between the two.
     NotProcessing,
     /// The topics must be sampled anew.
     Incident(String),
@@ -44,65 +46,83 @@ pub struct Wish<'a> {
     pub alarm: Option<Alarm>,
 }
 
+impl Alarm {
+    pub fn of(outage: &Problem) -> Option<Self> {
+        match outage.reason {
+            Reason::Unschedulable | Reason::PodCannotStart | Reason::Restoring => None,
+            _ => Some(outage.incident.clone().map_or(Self::NotProcessing, Self::Incident)),
+        }
+    }
+}
+
 impl Deployer {
-    /// Makes sure that a declared topic exists.
-    pub async fn declare(&mut self, link: &Arc<Link>, relation: &Relation) -> Result<(), Problem> {
-        let request = Digest::of(&(relation, &link.access));
+    /// Makes sure that a declared topic exists, and leaves it in `created` if Weir has made it.
+    /// `made` are the ids of the topics that its readers have made.
+    pub async fn declare(
+        &mut self,
+        link: &Arc<Link>,
+        relation: &Relation,
+        mut made: BTreeSet<String>,
+        created: &mut BTreeMap<String, String>,
+    ) -> Result<(), Problem> {
+        let request = Digest::of(&(relation, &link.access, &made));
         if let Some(result) = self.recent(&request, None) {
             return result;
         }
-        let relation = relation.clone();
-        let result = link.call(move |log| weir_runtime::declare(log, &relation)).await;
-        self.remember(request, None, result.map(drop).map_err(Problem::from))
+        made.extend(created.values().cloned());
+        let (topic, relation) = (relation.topic.name.clone(), relation.clone());
+        let result = link.call(move |log| kafka::declare(log, &relation, &made)).await;
+        let id = self.remember(request, None, result, |_| false)?;
+        *created = id.map(|id| (topic, id)).into_iter().collect();
+        Ok(())
     }
 
-    /// The record that fulfils the wish, which is `running` if that already does.
+    /// The next record on the way to the wish, unless that is `running`.
     pub async fn deploy(
         &mut self,
         world: &World,
         link: &Arc<Link>,
         Wish { instance, program, request, alarm }: Wish<'_>,
-        running: Option<&Record>,
-    ) -> Result<Record, Problem> {
+        running: Option<&Arc<Record>>,
+    ) -> Result<Option<Record>, Problem> {
         let access = link.access.clone();
         let digest = fingerprint(&request, &access);
-        let upstreams = request.upstreams.clone();
-        let current = running.filter(|record| record.request == digest);
-        let recent = self.recent(&digest, alarm.as_ref()).transpose()?;
-        let deployment = match current {
-            Some(current) if recent.is_some() => current.deployment.clone(),
-            _ => {
-                let claim = Claim::new(&access, &request.query, &request.plan);
-                take(world, instance, claim, running)?;
-                let has_failed = self.last.as_ref().is_some_and(|last| last.result.is_err());
-                let trusted = current.filter(|_| alarm.is_none() && !has_failed);
-                let trusted = trusted.map(|record| record.deployment.clone());
-                let before = running.map(|record| record.deployment.clone());
-                let call = link.call(move |log| match trusted {
-                    Some(trusted) if kafka::fits_topics(log, &trusted)? => Ok(trusted),
-                    _ => kafka::deploy(log, request, before.as_ref()),
-                });
-                let result = call.await;
-                if result.is_err() {
-                    give_back(world, instance, running);
-                }
-                self.remember(digest.clone(), alarm, result)?
+        let is_current = running.is_some_and(|record| record.request == digest);
+        if self.recent(&digest, alarm.as_ref()).transpose()?.is_some() && is_current {
+            return Ok(None);
+        }
+        let (upstreams, before) = (request.upstreams.clone(), running.cloned());
+        let running = running.map(Arc::as_ref);
+        take(world, instance, Claim::new(&access, &request.query, &request.plan), running)?;
+        let has_failed = self.attempts.values().any(|attempt| attempt.result.is_err());
+        let is_trusted = is_current && alarm.is_none() && !has_failed;
+        let registry = link.registry.clone();
+        let call = link.call(move |log| {
+            let deployment = before.as_ref().map(|record| &record.deployment);
+            match deployment.filter(|it| is_trusted && it.transition().is_none()) {
+                Some(trusted) if kafka::fits_topics(log, trusted)? => return Ok(trusted.clone()),
+                _ => {}
             }
-        };
-        let revision = running.map_or(0, |record| record.revision);
-        let mut record =
-            Record { revision, program, access, request: digest, upstreams, deployment };
-        record.revision += u64::from(running != Some(&record));
-        Ok(record)
+            if !before.iter().flat_map(|record| record.plans()).any(|plan| *plan == request.plan) {
+                kafka::check_sink(&request.plan, &*registry)?;
+            }
+            kafka::deploy(log, request, deployment)
+        });
+        let result = call.await;
+        if result.is_err() {
+            give_back(world, instance, running);
+        }
+        let is_under_way = |it: &Deployment| it.transition().is_some();
+        let deployment = self.remember(digest.clone(), alarm, result, is_under_way)?;
+        let record = Record::after(running, program, deployment, access, digest, upstreams);
+        Ok((running != Some(&record)).then(|| Record { revision: record.revision + 1, ..record }))
     }
 
-    /// The result of the last attempt, if it was the same and it is too soon for another.
+    /// The result of the last attempt, if it is too soon for another.
     fn recent(&self, request: &Digest, alarm: Option<&Alarm>) -> Option<Result<(), Problem>> {
-        let last = self.last.as_ref().filter(|last| last.request == *request)?;
-        let may_pass = |it: &Problem| it.reason.severity() == Severity::Reconciling;
-        let patience = if last.result.as_ref().is_err_and(may_pass) { RETRY } else { RECHECK };
+        let last = self.attempts.get(request)?;
         let is_news = matches!(alarm, Some(Alarm::Incident(_))) && alarm != last.alarm.as_ref();
-        (last.at.elapsed() < patience && !is_news).then(|| last.result.clone())
+        (Instant::now() < last.expires && !is_news).then(|| last.result.clone())
     }
 
     fn remember<T>(
@@ -110,9 +130,17 @@ impl Deployer {
         request: Digest,
         alarm: Option<Alarm>,
         outcome: Result<T, Problem>,
+        is_under_way: impl FnOnce(&T) -> bool,
     ) -> Result<T, Problem> {
-        let result = outcome.as_ref().map(drop).map_err(Problem::clone);
-        self.last = Some(Attempt { request, alarm, at: Instant::now(), result });
+        let patience = match &outcome {
+            Ok(done) if is_under_way(done) => ALERT / 2,
+            Err(problem) if problem.reason.severity() == Severity::Reconciling => RETRY,
+            _ => RECHECK,
+        };
+        let (now, result) = (Instant::now(), outcome.as_ref().map(drop).map_err(Problem::clone));
+        // Only the latest success still describes Kafka.
+        self.attempts.retain(|_, it| now < it.expires && (it.result.is_err() || result.is_err()));
+        self.attempts.insert(request, Attempt { alarm, expires: now + patience, result });
         outcome
     }
 }
@@ -135,6 +163,9 @@ fn take(
         )));
     }
     let mut claims = world.claims.lock();
+    if claims.get(instance) == Some(&claim) {
+        return Ok(());
+    }
     let mut others = claims.iter().filter(|(holder, _)| *holder != instance);
     if let Some(problem) = others.find_map(|(holder, held)| conflict(&claim, holder, held)) {
         return Err(problem);

@@ -3,8 +3,13 @@
 //! A task waits only for its own connection, so one Kafka that is down delays no other.
 
 mod connection;
+mod converge;
+mod deletion;
 mod deployer;
+mod gateway;
+pub mod namespaces;
 mod query;
+pub mod recall;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -14,7 +19,8 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
-use tokio::sync::{Notify, mpsc};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, mpsc};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
@@ -23,15 +29,19 @@ use crate::defaults::Defaults;
 use crate::instance::Instance;
 use crate::metrics::Metrics;
 use crate::read::world::World;
+use crate::upgrades::Upgrades;
 
 /// How long a resource that is Ready goes between two looks at its workers.
 const CALM: Duration = Duration::from_secs(10);
-/// The same, while it is not.
+/// The same, just after it has ceased to be.
 const ALERT: Duration = Duration::from_secs(1);
-/// How often Kafka, Schema Registry and Secrets are checked for changes that send no signal.
+/// How often Kafka and Schema Registry are checked for changes that send no signal.
 const RECHECK: Duration = Duration::from_secs(30);
 /// How soon what failed, and may pass by itself, is tried again.
 const RETRY: Duration = Duration::from_secs(3);
+
+/// How many tasks write to Kubernetes at a time. Each takes a connection, and holds its objects.
+pub const WRITERS: usize = 8;
 
 pub struct Context {
     pub world: Arc<World>,
@@ -40,17 +50,26 @@ pub struct Context {
     pub reporter: Reporter,
     pub defaults: Defaults,
     pub metrics: Arc<Metrics>,
+    pub upgrades: Mutex<Upgrades>,
+    pub writers: Semaphore,
+}
+
+impl Context {
+    async fn writing(&self) -> Option<SemaphorePermit<'_>> {
+        self.writers.acquire().await.ok()
+    }
+
+    fn end_upgrade(&self, query: &Instance) {
+        self.upgrades.lock().leave(query).iter().for_each(|next| self.world.wake(next));
+    }
 }
 
 /// Wakes the task of each resource in `changes`, starting it if need be. It ends only in failure.
 pub async fn supervise(
-    context: Context,
+    context: &Arc<Context>,
     mut changes: mpsc::UnboundedReceiver<Instance>,
 ) -> anyhow::Error {
-    let context = Arc::new(context);
     let world = &context.world;
-    // Every claim is known before any task can ask for one.
-    world.queries.all().iter().for_each(|query| query::recall(world, query));
     let (mut tasks, mut alarms) = (JoinSet::new(), BTreeMap::<_, Arc<Notify>>::new());
     loop {
         let instance = tokio::select! {
@@ -77,9 +96,9 @@ pub async fn supervise(
         let context = context.clone();
         let task = async move {
             if let Some(query) = query {
-                query::run(&context, &query, &alarm).await;
+                query::run(&context, query, &alarm).await;
             } else if let Some(connection) = connection {
-                connection::run(&context, &connection, &alarm).await;
+                Box::pin(connection::run(&context, &connection, &alarm)).await;
             }
             context.metrics.forget(&instance);
             instance

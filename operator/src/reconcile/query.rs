@@ -1,216 +1,200 @@
 //! The task of one StreamQuery or MaterializedTable.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kube::ResourceExt;
 use tokio::sync::Notify;
-use weir_api::{ConditionType, Query, QueryStatus, RESUME_ANNOTATION};
-use weir_plan::Relation;
+use weir_api::{DeletionPolicy, Query, QueryStatus};
 
-use super::deployer::{Alarm, Deployer, Wish, give_back};
+use super::converge::{Converge, Memory};
+use super::deletion::Deletion;
+use super::deployer::{Alarm, give_back};
 use super::workload::Workload;
-use super::{ALERT, CALM, Context, now, sleep};
+use super::{ALERT, CALM, Context, RETRY, now, sleep};
+use crate::apply::finalizer;
 use crate::apply::objects::Objects;
-use crate::build::{Owner, config_map};
-use crate::decide::catalog::{self, Entry};
-use crate::decide::edit::{self, Choice, Neighbours};
-use crate::decide::request::request;
-use crate::decide::status::{Conditions, Outcome, query_status};
+use crate::apply::report::Report;
+use crate::build::Owner;
+use crate::decide::edit;
+use crate::decide::status::{Conditions, Outcome, deleting, query_status};
 use crate::problem::{Problem, Reason};
 use crate::read::link::Link;
-use crate::read::world::{Offer, World, connection_of};
-use crate::record::{Program, Record};
+use crate::read::world::connection_of;
 
 struct Task<'a> {
     context: &'a Context,
     owner: Owner,
     objects: Objects,
-    deployer: Deployer,
-    /// Every incident that the annotation has named. One deployment may need several.
-    accepted: BTreeSet<String>,
-    alarm: Option<Alarm>,
+    memory: Memory,
+    /// The last clients that worked, in case the connection is deleted along with the resource.
+    link: Option<Arc<Link>>,
     /// The watch may not have delivered it yet.
     status: QueryStatus,
-    written: Option<Instant>,
-}
-
-/// Takes up the record that an earlier run of the operator left in the query's ConfigMaps.
-pub fn recall(world: &World, query: &Query) {
-    let owner = Owner::query(query);
-    let maps = world.config_maps.of(&owner.instance);
-    let records = maps.iter().filter(|map| owner.owns(&map.metadata)).filter_map(|map| {
-        let unreadable = |error: &_| tracing::error!("{} cannot be read: {error}", map.name_any());
-        config_map::record(map)?.inspect_err(unreadable).ok()
-    });
-    if let Some(record) = records.max_by_key(|record| record.revision) {
-        give_back(world, &owner.instance, Some(&record));
-        world.records.write().insert(owner.instance, Arc::new(record));
-    }
+    written: Instant,
 }
 
 /// Returns once the resource is deleted.
-pub async fn run(context: &Context, first: &Query, alarm: &Notify) {
-    let (world, owner) = (&context.world, Owner::query(first));
-    let instance = owner.instance.clone();
-    let mut task = Task {
-        context,
-        objects: Objects::new(context.client.clone(), instance.clone()),
-        owner,
-        deployer: Deployer::default(),
-        accepted: BTreeSet::new(),
-        alarm: None,
-        status: first.status.clone().unwrap_or_default(),
-        written: None,
-    };
-    while let Some(query) =
-        world.query(&instance).filter(|it| it.metadata.uid == first.metadata.uid)
+pub async fn run(context: &Context, mut query: Arc<Query>, alarm: &Notify) {
+    let (world, owner) = (&context.world, Owner::query(&query));
+    let (instance, status) = (owner.instance.clone(), query.status.clone().unwrap_or_default());
+    let memory = Memory::new(&status);
+    let objects = Objects::new(context.client.clone(), instance.clone());
+    let written = Instant::now();
+    let mut task = Task { context, owner, objects, memory, link: None, status, written };
+    while let Some(latest) =
+        world.query(&instance).filter(|it| it.metadata.uid == query.metadata.uid)
     {
+        query = latest;
         let timer = context.metrics.reconciles.start_timer();
-        let pause = task.reconcile(&query).await;
+        // Boxed, so that a task holds none of this while it sleeps.
+        let pause = Box::pin(task.reconcile(&query)).await;
         drop(timer);
         sleep(alarm, pause).await;
     }
+    if world.is_doomed(&query)
+        && query.spec.deletion_policy == DeletionPolicy::Delete
+        && let Err(problem) = Box::pin(task.deletion(&query).erase()).await
+    {
+        tracing::warn!("its namespace is deleted, and its topics are left: {problem}");
+    }
     world.records.write().remove(&instance);
     give_back(world, &instance, None);
+    context.end_upgrade(&instance);
 }
 
 impl Task<'_> {
     /// Returns how long the next look can wait.
     async fn reconcile(&mut self, query: &Query) -> Duration {
-        let (context, instance) = (self.context, self.owner.instance.clone());
-        let (world, connection) = (&context.world, connection_of(query));
-        let offer = world.offers.read().get(&connection).cloned();
-        let entry = offer.as_ref().and_then(|offer| offer.catalog.get(&instance));
-        let entry = entry.filter(|entry| catalog::input(&entry.query) == catalog::input(query));
+        let (context, instance) = (self.context, &self.owner.instance.clone());
+        let (world, offer) = (&context.world, context.world.offer(query));
+        self.link = offer.as_ref().and_then(|offer| offer.link.clone().ok()).or(self.link.take());
+        if query.metadata.deletion_timestamp.is_some() {
+            return self.delete(query).await;
+        }
+        let deletes = query.spec.deletion_policy == DeletionPolicy::Delete;
+        let unguarded = self.set_finalizer(query, deletes).await.err();
+
+        let entry = offer.as_ref().and_then(|offer| offer.catalog.entry(query));
         let (declared, refusal) = match offer.as_ref().zip(entry) {
-            Some((offer, entry)) => self.converge(query, offer, entry).await,
+            Some((offer, entry)) => {
+                let memory = &mut self.memory;
+                Converge { world, instance, query, offer, entry, memory }.run().await
+            }
             // The connection's task has yet to see this spec, and wakes this one when it has.
-            None if world.connection(&connection).is_some() => return CALM,
-            None => (None, Some(missing_connection(query))),
+            None if world.connection(&connection_of(query)).is_some() => return CALM,
+            None => (None, Some(Problem::missing_connection(query))),
         };
 
-        let record = self.record();
+        let record = world.records.read().get(instance).cloned();
         let (health, failure) = match &record {
             Some(record) => {
-                let workload = Workload { context, owner: &self.owner, spec: &query.spec, record };
+                let workload = Workload { context, owner: &self.owner, query, record };
                 let (health, failure) = workload.reconcile(&mut self.objects).await;
                 (Some(health), failure)
             }
             None => (None, None),
         };
-        self.alarm = (health.as_ref().and_then(|health| health.outage.as_ref()))
-            .map(|outage| outage.incident.clone().map_or(Alarm::NotProcessing, Alarm::Incident));
+        self.memory.alarm = health.as_ref().and_then(|health| Alarm::of(health.outage.as_ref()?));
         let outcome = Outcome {
-            refusal: Problem::worst(refusal.into_iter().chain(failure)),
+            refusal: Problem::worst([refusal, failure, unguarded].into_iter().flatten()),
             declared: declared.as_ref(),
             running: record.as_deref().zip(health.as_ref()),
             has_newer_schema: (entry.zip(record.as_ref()))
-                .is_some_and(|(entry, record)| edit::has_newer_schema(entry, &record.program)),
+                .is_some_and(|(entry, record)| edit::has_newer_schema(entry, record)),
+            created_topics: self.memory.created.clone(),
         };
-        let generation = query.metadata.generation.unwrap_or_default();
-        let conditions = Conditions { previous: &self.status.conditions, generation, now: now() };
-        let is_reported = self.report(query, query_status(&instance, outcome, &conditions)).await;
-        let is_ready = ConditionType::Ready.holds(&self.status.conditions);
-        if is_reported && (is_ready || query.spec.suspend) { CALM } else { ALERT }
-    }
-
-    fn record(&self) -> Option<Arc<Record>> {
-        self.context.world.records.read().get(&self.owner.instance).cloned()
-    }
-
-    /// Does the spec's work in Kafka. Returns what it only declares, and why it is not what runs.
-    async fn converge(
-        &mut self,
-        query: &Query,
-        offer: &Offer,
-        entry: &Entry,
-    ) -> (Option<Relation>, Option<Problem>) {
-        let current = self.record().zip(offer.link.as_ref().ok());
-        if let Some(next) = current.and_then(|(record, link)| record.guarded_as(&link.access)) {
-            self.context.world.records.write().insert(self.owner.instance.clone(), Arc::new(next));
+        let (status, reason) = query_status(instance, outcome, &self.conditions(query));
+        if !self.report(query, status, reason).await || self.status.transition.is_some() {
+            return ALERT;
         }
-        let stored = self.record().map(|record| record.program.clone());
-        let choice = {
-            let records = &self.context.world.records.read();
-            edit::choose(entry, stored.as_ref(), Neighbours { catalog: &offer.catalog, records })
-        };
-        let link = offer.link.as_ref().map_err(|problem| {
-            let connection = &query.spec.connection;
-            problem.reason.because(format_args!("KafkaConnection `{connection}`: {problem}"))
-        });
-        let (program, mut refusal) = match choice {
-            Ok(Choice::Declare(relation)) => {
-                let declare = async { self.deployer.declare(link?, &relation).await };
-                let problem = declare.await.err();
-                return (Some(relation), problem);
+        match reason {
+            None | Some(Reason::Suspended) => CALM,
+            // What has lasted long will likely last longer, and most of its ends wake the task.
+            Some(_) => (self.written.elapsed() / 4).clamp(ALERT, CALM),
+        }
+    }
+
+    async fn delete(&mut self, query: &Query) -> Duration {
+        let mut erased = Ok(());
+        if query.spec.deletion_policy == DeletionPolicy::Delete {
+            if self.status.observed_generation != self.conditions(query).generation {
+                self.report_deletion(
+                    query,
+                    Reason::Deleting.because("its topics and volumes are being deleted"),
+                )
+                .await;
             }
-            Ok(Choice::Run(program)) => (Some(program), None),
-            Err(problem) => (None, Some(problem)),
+            erased = self.deletion(query).erase().await;
+        }
+        let latest = self.context.world.query(&self.owner.instance);
+        let released = match erased {
+            Ok(()) => self.set_finalizer(latest.as_deref().unwrap_or(query), false).await,
+            Err(problem) => Err(problem.reason.because(format_args!(
+                "its topics cannot be deleted yet: {problem}. To leave them, set `deletionPolicy: Retain`"
+            ))),
         };
-        if query.spec.suspend {
-            return (None, refusal.or(Some(Reason::Suspended.because("`suspend` is set"))));
+        if let Err(problem) = released {
+            self.report_deletion(query, problem).await;
         }
-        // The rest of the spec, such as its replicas, applies even to a plan that must stay.
-        if let Some(program) = program.or(stored) {
-            let deploy = async { self.deploy(query, offer, entry, link?, program).await };
-            refusal = Problem::worst(refusal.into_iter().chain(deploy.await.err()));
-        }
-        (None, refusal)
+        RETRY
     }
 
-    async fn deploy(
-        &mut self,
-        query: &Query,
-        offer: &Offer,
-        entry: &Entry,
-        link: &Arc<Link>,
-        program: Program,
-    ) -> Result<(), Problem> {
-        let (world, instance, running) = (&self.context.world, &self.owner.instance, self.record());
-        let annotations = query.metadata.annotations.as_ref();
-        self.accepted.extend(annotations.and_then(|it| it.get(RESUME_ANNOTATION)).cloned());
-        let mut request = request(query, &link.access.spec.topic_prefix, program.plan.clone());
-        request.owner = link.owner.clone();
-        request.accepted = self.accepted.clone();
-        Neighbours { catalog: &offer.catalog, records: &world.records.read() }.follow(
-            entry,
-            running.as_deref(),
-            &mut request,
-        );
-        let wish = Wish { instance, program, request, alarm: self.alarm.clone() };
-        let record = self.deployer.deploy(world, link, wish, running.as_deref()).await?;
-        if running.is_none_or(|running| running.revision != record.revision) {
-            world.records.write().insert(instance.clone(), Arc::new(record));
-            world.wake(&connection_of(query));
+    fn deletion<'a>(&'a self, query: &'a Query) -> Deletion<'a> {
+        let Self { context, owner, objects, link, status, memory, .. } = self;
+        Deletion {
+            context,
+            owner,
+            objects,
+            query,
+            status,
+            created: &memory.created,
+            last_link: link.as_ref(),
         }
-        Ok(())
+    }
+
+    async fn set_finalizer(&self, query: &Query, is_wanted: bool) -> Result<(), Problem> {
+        if finalizer::holds(query) == is_wanted {
+            return Ok(());
+        }
+        let _turn = self.context.writing().await;
+        match finalizer::set(&self.context.client, query.kind, &query.metadata, is_wanted).await {
+            // The watch is about to deliver a newer version.
+            Err(kube::Error::Api(status)) if status.code == 409 => {
+                self.context.world.wake(&self.owner.instance);
+                Ok(())
+            }
+            result => Ok(result?),
+        }
+    }
+
+    fn conditions(&self, query: &Query) -> Conditions<'_> {
+        let generation = query.metadata.generation.unwrap_or_default();
+        Conditions { previous: &self.status.conditions, generation, now: now() }
+    }
+
+    async fn report_deletion(&mut self, query: &Query, problem: Problem) {
+        let status = deleting(&self.status, &problem, &self.conditions(query));
+        self.report(query, status, Some(problem.reason)).await;
     }
 
     /// Returns whether the resource has the status, or is close enough to it for now.
-    async fn report(&mut self, query: &Query, status: QueryStatus) -> bool {
+    async fn report(&mut self, query: &Query, status: QueryStatus, reason: Option<Reason>) -> bool {
         let Context { reporter, metrics, .. } = self.context;
         metrics.observe(&self.owner, &status.conditions);
         // Lag changes all the time, and is not worth a write at every look.
-        let is_fresh = self.written.is_some_and(|written| written.elapsed() < CALM);
-        let but_for_lag = QueryStatus { lag: self.status.lag, ..status.clone() };
-        if status == self.status || (is_fresh && but_for_lag == self.status) {
+        let QueryStatus { lag, rebuild_lag, .. } = self.status;
+        let but_for_lag = QueryStatus { lag, rebuild_lag, ..status.clone() };
+        if status == self.status || (self.written.elapsed() < CALM && but_for_lag == self.status) {
             return true;
         }
         let conditions = [&*self.status.conditions, &status.conditions];
-        let is_written =
-            reporter.report(&self.owner, &query.kind.resource(), &status, conditions).await;
+        let report =
+            Report { resource: query.kind.resource(), status: &status, conditions, reason };
+        let _turn = self.context.writing().await;
+        let is_written = reporter.report(&self.owner, report).await;
         if is_written {
-            (self.status, self.written) = (status, Some(Instant::now()));
+            (self.status, self.written) = (status, Instant::now());
         }
         is_written
     }
-}
-
-fn missing_connection(query: &Query) -> Problem {
-    Reason::MissingConnection.because(format_args!(
-        "this namespace has no KafkaConnection `{}`; create it, or set `connection`",
-        query.spec.connection
-    ))
 }

@@ -1,0 +1,134 @@
+//! Brings what Kafka records of a query towards its spec.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use weir_api::{Query, QueryStatus, RESUME_ANNOTATION};
+use weir_plan::Relation;
+
+use super::deployer::{Alarm, Deployer, Wish};
+use crate::decide::catalog::Entry;
+use crate::decide::edit::{self, Choice};
+use crate::decide::neighbours::Neighbours;
+use crate::decide::request::request;
+use crate::instance::Instance;
+use crate::problem::{Problem, Reason};
+use crate::read::link::Link;
+use crate::read::world::{Offer, World, connection_of};
+use crate::record::{Program, Record};
+use crate::records::Role;
+
+/// What a query's task remembers of this from one look to the next.
+#[derive(Default)]
+pub struct Memory {
+    deployer: Deployer,
+    /// Every incident that the annotation has named. One deployment may need several.
+    accepted: BTreeSet<String>,
+    pub alarm: Option<Alarm>,
+    /// By name, the ids of the topics that Weir has made for what the resource defines.
+    pub created: BTreeMap<String, String>,
+}
+
+impl Memory {
+    pub fn new(status: &QueryStatus) -> Self {
+        Self { created: status.created_topics.clone(), ..Self::default() }
+    }
+}
+
+pub struct Converge<'a> {
+    pub world: &'a World,
+    pub instance: &'a Instance,
+    pub query: &'a Query,
+    pub offer: &'a Offer,
+    pub entry: &'a Entry,
+    pub memory: &'a mut Memory,
+}
+
+impl Converge<'_> {
+    /// Returns what the spec only declares, and why it is not what runs.
+    pub async fn run(&mut self) -> (Option<Relation>, Option<Problem>) {
+        let current = self.record().zip(self.offer.link.as_ref().ok());
+        if let Some(next) = current.and_then(|(record, link)| record.guarded_as(&link.access)) {
+            self.store(next);
+        }
+        let record = self.record();
+        let choice = self.with_neighbours(|all| edit::choose(self.entry, record.as_deref(), all));
+        let (program, refusal) = match choice {
+            Ok(Choice::Declare(relation)) => {
+                let problem = self.declare(&relation).await.err();
+                return (Some(relation), problem);
+            }
+            Ok(Choice::Run(program)) => (Some(program), None),
+            Err(problem) => (None, Some(problem)),
+        };
+        if self.query.spec.suspend {
+            return (None, refusal.or(Some(Reason::Suspended.because("`suspend` is set"))));
+        }
+        // The rest of the spec, such as its replicas, applies even to a plan that must stay.
+        let mut problems = Vec::from_iter(refusal);
+        for program in program.into_iter().chain(edit::fallbacks(self.entry, record.as_deref())) {
+            let Err(problem) = self.deploy(program).await else { break };
+            // These say nothing against the plan, and another would cancel what is under way.
+            let may_pass = matches!(problem.reason, Reason::KafkaUnavailable | Reason::Updating);
+            problems.push(problem);
+            if may_pass {
+                break;
+            }
+        }
+        (None, Problem::worst(problems))
+    }
+
+    async fn declare(&mut self, relation: &Relation) -> Result<(), Problem> {
+        let made = self.with_neighbours(|all| {
+            let readers = all.that(Role::Reads(relation.name.clone()));
+            let ids = readers.filter_map(|(_, it)| it.deployment.created.get(&relation.topic.name));
+            ids.cloned().collect()
+        });
+        let (link, Memory { deployer, created, .. }) = (self.link()?, &mut *self.memory);
+        deployer.declare(&link, relation, made, created).await
+    }
+
+    async fn deploy(&mut self, program: Program) -> Result<(), Problem> {
+        let (link, running, metadata) = (self.link()?, self.record(), &self.query.metadata);
+        let annotation = metadata.annotations.as_ref().and_then(|it| it.get(RESUME_ANNOTATION));
+        self.memory.accepted.extend(annotation.cloned());
+        let mut request = request(self.query, &link.access.spec.topic_prefix, program.plan.clone());
+        request.owner = link.owner.clone();
+        request.workload = metadata.uid.clone().unwrap_or_default();
+        request.origin = program.origin.clone();
+        request.state_version = program.state_version;
+        request.accepted = self.memory.accepted.clone();
+        self.with_neighbours(|all| all.follow(self.entry, running.as_deref(), &mut request));
+        let alarm = self.memory.alarm.clone();
+        let wish = Wish { instance: self.instance, program, request, alarm };
+        let next = self.memory.deployer.deploy(self.world, &link, wish, running.as_ref()).await?;
+        next.into_iter().for_each(|record| self.store(record));
+        Ok(())
+    }
+
+    /// Wakes the connection for its gateway and, if the plan is new, those that may wait for it.
+    fn store(&mut self, record: Record) {
+        let (world, catalog) = (self.world, &self.offer.catalog);
+        let is_new_plan =
+            self.record().is_none_or(|it| it.deployment.plan != record.deployment.plan);
+        let readers = catalog.readers(&record.subject().name);
+        self.memory.created = record.own_topics();
+        world.records.write().insert(self.instance, record);
+        world.wake(&connection_of(self.query));
+        if is_new_plan {
+            readers.iter().chain(catalog.sources(self.entry)).for_each(|other| world.wake(other));
+        }
+    }
+
+    fn record(&self) -> Option<Arc<Record>> {
+        self.world.records.read().get(self.instance).cloned()
+    }
+
+    fn with_neighbours<T>(&self, decide: impl FnOnce(Neighbours<'_>) -> T) -> T {
+        decide(Neighbours { catalog: &self.offer.catalog, records: &self.world.records.read() })
+    }
+
+    fn link(&self) -> Result<Arc<Link>, Problem> {
+        self.offer.link_for(self.query)
+    }
+}

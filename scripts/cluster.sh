@@ -258,6 +258,7 @@ kind: StorageClass
 metadata: {name: local, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
 provisioner: kubernetes.io/no-provisioner
 volumeBindingMode: WaitForFirstConsumer
+allowVolumeExpansion: true
 END
   await kubectl wait node/node --for=condition=Ready
   await kubectl get serviceaccount/default configmap/kube-root-ca.crt

@@ -17,13 +17,15 @@ cargo build --quiet --locked --workspace --example crds
 cp "$out"/crds/*.yaml "$out/charts/weir/definitions"
 
 manifests() {
-  echo "# Generated from charts/weir by \`make generate\`. Apply crds/ first."
+  echo "# Generated from charts/weir by \`make generate\`."
   printf '%s\n' 'apiVersion: v1' 'kind: Namespace' 'metadata:' '  name: weir-system'
   # Versions of Helm differ in their blank lines.
-  helm template weir charts/weir --namespace weir-system --kube-version 1.34.0 --set crds.install=false |
+  helm template weir charts/weir --namespace weir-system --kube-version 1.34.0 --set crds.install=false --no-hooks |
     grep -v '^$'
+  for crd in "$out"/crds/*.yaml; do echo --- && cat "$crd"; done
 }
 manifests >"$out/deploy/weir.yaml"
+cp deploy/{kustomization,images}.yaml "$out/deploy"
 
 for folder in "${generated[@]}"; do
   if [[ ${1:-} == --check ]]; then

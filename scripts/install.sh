@@ -93,12 +93,12 @@ install_cluster() {
 }
 
 install_helm() {
-  has helm && return
-  has micromamba || die "helm is missing: put helm or micromamba on PATH"
-  conda_forge "$CLUSTER_HOME/conda" kubernetes-helm=4
+  has helm && has kubectl && return
+  has micromamba || die "put helm and kubectl, or micromamba, on PATH"
+  conda_forge "$CLUSTER_HOME/conda" kubernetes-helm=4 kubernetes-client=1.34.3
 }
 
-install_promtool() {
+install_deploy() {
   packages jq lua5.1 lua-check
   [[ ! -x $WEIR_CACHE/promtool/usr/bin/promtool ]] || return 0
   # Unpacked, not installed: Debian 12 has it only in the package that also starts a server.
@@ -119,7 +119,7 @@ install_lint() {
   { cargo clippy -V && cargo fmt --version; } &>/dev/null || rustup component add clippy rustfmt
 }
 
-(($#)) || die "usage: install.sh [build] [kafka] [streams] [clients] [cluster] [helm] [promtool] [package] [lint]"
+(($#)) || die "usage: install.sh [build] [kafka] [streams] [clients] [cluster] [helm] [deploy] [package] [lint]"
 mkdir -p "$WEIR_CACHE"
 for part; do
   declare -F "install_$part" >/dev/null || die "no such part: $part"

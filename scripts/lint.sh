@@ -12,6 +12,7 @@ cargo clippy --locked --workspace --all-targets -- -D warnings
 shellcheck -x .ci/run scripts/*.sh
 actionlint
 helm lint --strict charts/*
+scripts/check-deploy.sh
 scripts/build-streams.sh
 
 (

@@ -1,5 +1,7 @@
 # The one image of the operator, the workers, the sidecars and the gateways.
 image:
+  # Such as registry.example.com/team, to go before the repository.
+  registry: ""
   repository: weir
   # The chart's appVersion, if empty.
   tag: ""
@@ -8,6 +10,9 @@ image:
 # The namespaces to watch, which must exist. With none, the operator watches the whole cluster.
 namespaces: []
 
+# How every pod writes its log: text or json.
+logFormat: text
+
 crds:
   # Turn it off in every release but one, or if the CRDs are installed from crds/.
   install: true
@@ -15,6 +20,8 @@ crds:
 operator:
   # One acts, and the others wait for its Lease.
   replicas: 1
+  # How many queries at a time have their pods replaced after an upgrade, or a change of `defaults`.
+  concurrentUpgrades: 3
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 512Mi}
@@ -47,3 +54,21 @@ podMonitor:
   # Has the Prometheus operator scrape the operator, and every pod that it makes.
   enabled: false
   labels: {}
+
+alerts:
+  # A PrometheusRule with monitoring/alerts.yaml.
+  enabled: false
+  labels: {}
+
+dashboard:
+  # A ConfigMap with monitoring/dashboard.json, labelled for Grafana's sidecar.
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+networkPolicy:
+  # Closes every pod of Weir to all but the operator, the pods of its own namespace, and the peers below.
+  enabled: false
+  # Who may scrape metrics, as the `from` of a NetworkPolicy.
+  metricsFrom: []
+  # Who may call the HTTP API from other namespaces.
+  clientsFrom: []

@@ -569,6 +569,18 @@ spec:
                         nullable: true
                         type: object
                     type: object
+                  tls:
+                    description: Makes the gateway and the sidecars serve HTTPS.
+                    nullable: true
+                    properties:
+                      secretName:
+                        description: A Secret of type kubernetes.io/tls in the same namespace. A renewed certificate is used with no restart.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - secretName
+                    type: object
                   token:
                     description: The token that the gateway and the sidecars demand. The default is generated, in the Secret that `status.token` names.
                     nullable: true
@@ -592,15 +604,246 @@ spec:
                 description: Turns SASL on.
                 nullable: true
                 properties:
+                  aws:
+                    description: 'For AWS_MSK_IAM: the region, and keys or a role.'
+                    nullable: true
+                    oneOf:
+                    - required:
+                      - keys
+                    - required:
+                      - role
+                    properties:
+                      keys:
+                        description: Access keys, in place of a role.
+                        properties:
+                          accessKeyId:
+                            description: Where the access key's id is.
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          secretAccessKey:
+                            description: Where its secret is.
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          sessionToken:
+                            description: Where the session token is, for temporary keys.
+                            nullable: true
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                        required:
+                        - accessKeyId
+                        - secretAccessKey
+                        type: object
+                      region:
+                        description: The cluster's region, such as eu-west-1.
+                        maxLength: 64
+                        pattern: ^[a-z0-9-]+$
+                        type: string
+                      role:
+                        description: A role to assume with a service account's token, in place of keys.
+                        properties:
+                          arn:
+                            description: The role's ARN.
+                            maxLength: 2048
+                            pattern: '^arn:'
+                            type: string
+                          serviceAccountName:
+                            description: The service account of this namespace that the role trusts. Pods run as it, and the operator must be allowed to create its tokens.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          stsEndpoint:
+                            description: The address of STS, such as https://sts.eu-west-1.amazonaws.com.
+                            maxLength: 2048
+                            pattern: ^https?://[^@]+$
+                            type: string
+                        required:
+                        - arn
+                        - serviceAccountName
+                        - stsEndpoint
+                        type: object
+                    required:
+                    - region
+                    type: object
                   mechanism:
                     description: How to authenticate.
                     enum:
                     - PLAIN
                     - SCRAM-SHA-256
                     - SCRAM-SHA-512
+                    - OAUTHBEARER
+                    - AWS_MSK_IAM
                     type: string
+                  oauth:
+                    description: 'For OAUTHBEARER: where tokens come from, by the client credentials grant.'
+                    nullable: true
+                    properties:
+                      audience:
+                        description: The audience to ask for.
+                        nullable: true
+                        type: string
+                      clientId:
+                        anyOf:
+                        - required:
+                          - key
+                          - secretName
+                        - required:
+                          - value
+                        description: The client's id, or where it is.
+                        properties:
+                          key:
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                          value:
+                            description: The name itself, in place of secretName and key.
+                            type: string
+                        type: object
+                      clientSecret:
+                        description: Where the client's secret is.
+                        properties:
+                          key:
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - secretName
+                        type: object
+                      extensions:
+                        additionalProperties:
+                          type: string
+                        description: Sent to the broker with each token, such as Confluent Cloud's logicalCluster and identityPoolId.
+                        type: object
+                      scope:
+                        description: The scope to ask for.
+                        nullable: true
+                        type: string
+                      tls:
+                        description: Certificates for an https address.
+                        nullable: true
+                        properties:
+                          ca:
+                            description: The certificate authorities to trust, in PEM.
+                            nullable: true
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          certificate:
+                            description: The client's certificate for mutual TLS, in PEM.
+                            nullable: true
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                          key:
+                            description: The client's private key, in PEM.
+                            nullable: true
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[.]?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - secretName
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give both certificate and key, or neither
+                          rule: has(self.certificate) == has(self.key)
+                      tokenEndpoint:
+                        description: The address that issues tokens, with no credentials in it.
+                        maxLength: 2048
+                        pattern: ^https?://[^@]+$
+                        type: string
+                    required:
+                    - clientId
+                    - clientSecret
+                    - tokenEndpoint
+                    type: object
                   password:
-                    description: Where the password is.
+                    description: 'For PLAIN and SCRAM: where the password is.'
+                    nullable: true
                     properties:
                       key:
                         description: The key in its data.
@@ -617,7 +860,14 @@ spec:
                     - secretName
                     type: object
                   username:
-                    description: Where the user's name is.
+                    anyOf:
+                    - required:
+                      - key
+                      - secretName
+                    - required:
+                      - value
+                    description: 'For PLAIN and SCRAM: the user''s name, or where it is.'
+                    nullable: true
                     properties:
                       key:
                         description: The key in its data.
@@ -629,15 +879,20 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                         type: string
-                    required:
-                    - key
-                    - secretName
+                      value:
+                        description: The name itself, in place of secretName and key.
+                        type: string
                     type: object
                 required:
                 - mechanism
-                - password
-                - username
                 type: object
+                x-kubernetes-validations:
+                - message: give oauth with OAUTHBEARER, and with no other mechanism
+                  rule: has(self.oauth) == (self.mechanism == 'OAUTHBEARER')
+                - message: give aws with AWS_MSK_IAM, and with no other mechanism
+                  rule: has(self.aws) == (self.mechanism == 'AWS_MSK_IAM')
+                - message: give username and password with PLAIN or SCRAM, and with no other mechanism
+                  rule: has(self.username) == has(self.password) && has(self.password) != (has(self.oauth) || has(self.aws))
               schemaRegistry:
                 description: Needed for the AVRO, JSON_SR and PROTOBUF formats.
                 nullable: true
@@ -664,7 +919,13 @@ spec:
                         - secretName
                         type: object
                       username:
-                        description: Where the user's name is.
+                        anyOf:
+                        - required:
+                          - key
+                          - secretName
+                        - required:
+                          - value
+                        description: The user's name, or where it is.
                         properties:
                           key:
                             description: The key in its data.
@@ -676,9 +937,9 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             type: string
-                        required:
-                        - key
-                        - secretName
+                          value:
+                            description: The name itself, in place of secretName and key.
+                            type: string
                         type: object
                     required:
                     - password
@@ -888,6 +1149,11 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              retained:
+                description: The first 100 of Weir's own topics in this namespace that belong to no resource any more.
+                items:
+                  type: string
+                type: array
               selector:
                 description: The label selector of the gateway's pods.
                 nullable: true

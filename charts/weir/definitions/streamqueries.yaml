@@ -61,6 +61,38 @@ spec:
                     pattern: ^[1-9][0-9]{0,8}(ms|s|m|h|d)$
                     type: string
                 type: object
+              deletionPolicy:
+                default: Retain
+                description: What deleting the resource does to the topics and volumes that Weir made for it.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              emitFrom:
+                description: 'A later position than `startFrom`, before which state is built and nothing is written: give one field.'
+                nullable: true
+                oneOf:
+                - required:
+                  - position
+                - required:
+                  - time
+                - required:
+                  - consumerGroup
+                properties:
+                  consumerGroup:
+                    description: The offsets that this consumer group has committed.
+                    type: string
+                  position:
+                    description: One end of each partition.
+                    enum:
+                    - Earliest
+                    - Latest
+                    type: string
+                  time:
+                    description: The first record stamped at or after this time, such as 2026-01-31T00:00:00Z.
+                    format: date-time
+                    type: string
+                type: object
               idleTimeout:
                 description: Lets the clock close windows once all input has stopped for this long.
                 nullable: true
@@ -595,6 +627,10 @@ spec:
                     nullable: true
                     type: object
                 type: object
+              seedFromSink:
+                default: false
+                description: Begins with the totals that the sink's topic already holds.
+                type: boolean
               sql:
                 description: The last statement is the resource's subject. Statements before it declare sources, types and settings for this resource alone.
                 maxLength: 262144
@@ -632,6 +668,12 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              stateVersion:
+                default: 1
+                description: Change it to build new state beside the running query, which then hands over.
+                format: int32
+                minimum: 1.0
+                type: integer
               storage:
                 description: Each worker's volume, if the query keeps state.
                 nullable: true
@@ -682,6 +724,11 @@ spec:
                   - type
                   type: object
                 type: array
+              createdTopics:
+                additionalProperties:
+                  type: string
+                description: The sink and the declared topics that Weir created for this resource, each with its id.
+                type: object
               deadLetterTopic:
                 description: Where records that cannot be processed go.
                 nullable: true
@@ -709,10 +756,19 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              queryId:
+                description: 'The query''s identity in Kafka: its consumer group, and the start of its own topics'' names.'
+                nullable: true
+                type: string
               readyReplicas:
                 default: 0
                 description: How many of them are processing.
                 format: int32
+                type: integer
+              rebuildLag:
+                description: Offsets that the state being rebuilt has yet to read.
+                format: int64
+                nullable: true
                 type: integer
               replicas:
                 default: 0
@@ -739,6 +795,10 @@ spec:
                 type: array
               subject:
                 description: The name of the stream or table, in SQL.
+                nullable: true
+                type: string
+              transition:
+                description: What the workers are doing to get from one plan to the next.
                 nullable: true
                 type: string
             type: object

@@ -1,5 +1,4 @@
-{{- $operator := .Values.operator }}
-{{- $image := dict "image" (include "weir.image" .) "imagePullPolicy" .Values.image.pullPolicy -}}
+{{- $operator := .Values.operator -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "weir.metadata" . | nindent 2 }}
@@ -15,30 +14,12 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "weir.name" . }}
-      {{- range $field := list "nodeSelector" "affinity" "tolerations" "priorityClassName" "imagePullSecrets" }}
-      {{- with get $operator $field }}
-      {{ $field }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "weir.pod" . | nindent 6 }}
       containers:
         - name: operator
-          image: {{ quote $image.image }}
-          imagePullPolicy: {{ $image.imagePullPolicy }}
-          args:
-            - operator
+          {{- include "weir.container" . | nindent 10 }}
             - --lease={{ include "weir.name" . }}
-            {{- range .Values.namespaces }}
-            - --namespace={{ . }}
-            {{- end }}
-          env:
-            - name: WEIR_DEFAULTS
-              # Kubernetes expands $(NAME) here, and reads $$ as $.
-              value: |- {{- merge $image .Values.defaults | toPrettyJson | replace "$" "$$" | nindent 16 }}
+            - --concurrent-upgrades={{ $operator.concurrentUpgrades }}
           ports:
             - {name: status, containerPort: 9090}
           readinessProbe:
@@ -49,15 +30,20 @@ spec:
             httpGet: {path: /healthz, port: status}
             timeoutSeconds: 5
             failureThreshold: 6
-          resources: {{- toYaml $operator.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: credentials, mountPath: /tmp}
       volumes:
         # The Kafka clients read credentials from files, which never reach a disk.
         - name: credentials
           emptyDir: {medium: Memory, sizeLimit: 64Mi}
+{{- if gt (int $operator.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "weir.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "weir.selector" . | nindent 6 }}
+{{- end }}

@@ -2,9 +2,11 @@
 # Runs every test: those that need nothing, then those on a real broker, then those in a real cluster.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-scripts/install.sh build kafka clients
+scripts/install.sh build kafka clients streams
 # shellcheck source=scripts/env.sh
 source scripts/env.sh
+
+scripts/build-streams.sh
 
 # Every step selects the whole workspace, so that all share one build of the dependencies.
 cargo test --locked --workspace --no-run

@@ -1,7 +1,9 @@
 //! One run of a case: its statements, then its inputs, then the verdict.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use weir_formats::MemoryRegistry;
 use weir_plan::{Plan, RelationKind};
 use weir_runtime::StoredRecord;
 use weir_sql::{Effect, Environment, Subject};
@@ -132,7 +134,16 @@ impl Run<'_> {
         post::check(&self.case.post, &catalog)
     }
 
-    pub(crate) fn statements(&self) -> impl Iterator<Item = String> {
+    /// Gives `registry` the schemas that the run has, under the same ids.
+    pub fn register_schemas(&self, registry: Arc<MemoryRegistry>) -> Result<(), String> {
+        let mut catalog = Catalog::new(self.case)?;
+        catalog.cluster.registry = registry;
+        // A case may end in a statement that is refused.
+        self.statements().for_each(|sql| _ = execute(&mut catalog, &sql));
+        catalog.register(|_| true)
+    }
+
+    pub fn statements(&self) -> impl Iterator<Item = String> {
         self.case.statements.iter().map(|sql| match self.format {
             Some(format) => sql.replace("{FORMAT}", format),
             None => sql.clone(),

@@ -1,11 +1,12 @@
 //! Starts each engine's process.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Child, Command};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
-use weir_tests::{Namespace, Query, Topic};
+use weir_tests::{Namespace, Query, TOKEN, Topic};
 
 use crate::Options;
 use crate::workloads::Workload;
@@ -40,7 +41,13 @@ impl Engine {
         })
     }
 
-    pub fn streams(namespace: &Namespace, workload: &Workload, options: &Options) -> Result<Self> {
+    /// With an address, it serves its totals there.
+    pub fn streams(
+        namespace: &Namespace,
+        workload: &Workload,
+        options: &Options,
+        serve: Option<SocketAddr>,
+    ) -> Result<Self> {
         let sink = namespace.topic("streams-results").create(crate::PARTITIONS)?;
         let state = TempDir::with_prefix("weir-streams.")?;
         let in_jars = |name| Path::new(&options.streams).join(name).display().to_string();
@@ -56,6 +63,7 @@ impl Engine {
             .args(["-cp", &[in_jars("classes"), in_jars("*")].join(":"), "Peer"])
             .args([workload.name, &namespace.broker, &namespace.name])
             .arg(state.path())
+            .args(serve.iter().flat_map(|address| [format!("http://{address}"), TOKEN.to_owned()]))
             .spawn()
             .context("starting java")?;
         Ok(Self {
@@ -65,6 +73,11 @@ impl Engine {
             sink,
             process: Process::Streams { jvm, _state: state },
         })
+    }
+
+    pub fn query(&self) -> Result<&Query> {
+        let Process::Weir(query) = &self.process else { bail!("{} is not Weir", self.name) };
+        Ok(query)
     }
 
     pub fn check_alive(&mut self) -> Result<()> {

@@ -3,17 +3,17 @@
 mod answer;
 mod data;
 mod engine;
+mod idle;
+mod pull;
 mod report;
+mod throughput;
 mod trial;
 mod usage;
 mod watch;
 mod workloads;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Parser, value_parser};
-
-use report::Run;
-use workloads::Workload;
 
 const PARTITIONS: i32 = 8;
 
@@ -32,6 +32,12 @@ struct Options {
     /// The records to measure, in place of each workload's own number. Its warm-up scales with it.
     #[arg(long, env = "RECORDS", value_parser = value_parser!(u64).range(1000..))]
     records: Option<u64>,
+    /// How long each way of reading is measured for, in `pull`.
+    #[arg(long, env = "PULL_SECONDS", default_value_t = 10, value_parser = value_parser!(u32).range(1..))]
+    pull_seconds: u32,
+    /// How many connections read at once, in `pull`.
+    #[arg(long, env = "CONNECTIONS", default_value_t = 64, value_parser = value_parser!(u32).range(1..))]
+    connections: u32,
     /// The worker's memory limit, in MiB. The default gives its state 200 MiB of caches, as the peer has.
     #[arg(long, env = "WEIR_MIB", default_value_t = 432)]
     weir_memory: u64,
@@ -45,44 +51,31 @@ struct Options {
     broker_pid: u32,
 }
 
+/// Prints its figures, and gives the ratios that the last line sums up.
+type Measure = fn(&Options) -> Result<Vec<f64>>;
+
+/// The measures other than throughput, each of which `WORKLOAD` can name.
+const MEASURES: [(&str, Measure); 3] =
+    [("pull", pull::measure), ("scan", pull::scan::measure), ("idle", idle::measure)];
+
 fn main() -> Result<()> {
     let options = Options::parse();
-    let workloads = chosen(&options.workload)?;
-    println!("{}", report::HEADING);
-    let (mut ratios, mut failed) = (Vec::new(), Vec::new());
-    for mut workload in workloads {
-        workload.size = options.records.map_or(workload.size, |n| workload.size.scaled_to(n));
-        match medians(&workload, &options) {
-            Ok(runs) => {
-                println!("{}", report::line(workload.name, workload.size.measured, runs));
-                ratios.push(report::ratio(runs));
-            }
-            Err(error) => {
-                eprintln!("{} failed: {error:#}", workload.name);
-                failed.push(workload.name);
+    let names = &options.workload;
+    let workloads = throughput::chosen(names, &MEASURES.map(|(name, _)| name))?;
+    let (mut ratios, mut failed) = throughput::measure(workloads, &options);
+    for (name, measure) in MEASURES {
+        if names.is_empty() || names.iter().any(|it| it == name) {
+            match measure(&options) {
+                // Ratios of unlike things are not averaged together.
+                Ok(own) if ratios.is_empty() => ratios = own,
+                Ok(_) => {}
+                Err(error) => failed.push(report::failure(name, &error)),
             }
         }
     }
     ensure!(failed.is_empty(), "no figure for {}", failed.join(", "));
-    println!("\n{}", report::summary(&ratios));
-    Ok(())
-}
-
-fn chosen(names: &[String]) -> Result<Vec<Workload>> {
-    let mut all = workloads::all();
-    if names.is_empty() {
-        return Ok(all);
+    if !ratios.is_empty() {
+        println!("{}", report::summary(&ratios));
     }
-    all.extend(workloads::variations());
-    let known = all.iter().map(|workload| workload.name).collect::<Vec<_>>().join(", ");
-    let find = |name: &String| all.iter().find(|workload| workload.name == name).cloned();
-    let find =
-        |name| find(name).with_context(|| format!("no workload `{name}`; there are {known}"));
-    names.iter().map(find).collect()
-}
-
-fn medians(workload: &Workload, options: &Options) -> Result<[Run; 2]> {
-    let rounds = (0..options.rounds).map(|round| trial::trial(workload, round, options));
-    let rounds = rounds.collect::<Result<Vec<_>>>()?;
-    Ok([0, 1].map(|engine| Run::median(rounds.iter().map(|runs| runs[engine]))))
+    Ok(())
 }

@@ -18,11 +18,7 @@ Each pair is Weir / Kafka Streams, which is the only peer. The ratio is of recor
 impl Run {
     /// Of each figure by itself.
     pub fn median(runs: impl Iterator<Item = Self> + Clone) -> Self {
-        let median = |figure: fn(Self) -> f64| {
-            let mut all: Vec<_> = runs.clone().map(figure).collect();
-            all.sort_by(f64::total_cmp);
-            all[(all.len() - 1) / 2].midpoint(all[all.len() / 2])
-        };
+        let median = |figure: fn(Self) -> f64| median(runs.clone().map(figure));
         Self {
             cpu: median(|run| run.cpu),
             broker_cpu: median(|run| run.broker_cpu),
@@ -30,6 +26,18 @@ impl Run {
             memory: median(|run| run.memory),
         }
     }
+}
+
+pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut all: Vec<_> = figures.collect();
+    all.sort_by(f64::total_cmp);
+    all[(all.len() - 1) / 2].midpoint(all[all.len() / 2])
+}
+
+/// Says why there is no figure, and gives the name back.
+pub fn failure<'a>(name: &'a str, error: &anyhow::Error) -> &'a str {
+    eprintln!("{name} failed: {error:#}");
+    name
 }
 
 pub fn ratio([weir, peer]: [Run; 2]) -> f64 {

@@ -30,16 +30,21 @@ pub fn trial(workload: &Workload, round: u32, options: &Options) -> Result<[Run;
     Ok(runs)
 }
 
+/// Creates the topic of each side.
+pub fn producers(namespace: &Namespace) -> Result<[Producer; 2]> {
+    let settings = [("partitioner", "murmur2_random"), ("linger.ms", "50")];
+    let producer =
+        |side: Side| namespace.topic(side.topic()).create(PARTITIONS)?.producer_with(&settings);
+    Ok([producer(Side::Left)?, producer(Side::Right)?])
+}
+
 /// Writes all the input. The engines come back frozen, having processed just the warm-up.
 fn load(
     namespace: &mut Namespace,
     workload: &Workload,
     options: &Options,
 ) -> Result<(Vec<Engine>, Answer)> {
-    let settings = [("partitioner", "murmur2_random"), ("linger.ms", "50")];
-    let producer =
-        |side: Side| namespace.topic(side.topic()).create(PARTITIONS)?.producer_with(&settings);
-    let producers = [producer(Side::Left)?, producer(Side::Right)?];
+    let producers = producers(namespace)?;
     let flush = || producers.iter().try_for_each(Producer::flush);
 
     let (size, mut sent, mut engines) = (workload.size, 0, Vec::new());
@@ -47,7 +52,7 @@ fn load(
         if sent == size.warm_up {
             flush()?;
             engines.push(Engine::weir(namespace, workload, options)?);
-            engines.push(Engine::streams(namespace, workload, options)?);
+            engines.push(Engine::streams(namespace, workload, options, None)?);
             for engine in &mut engines {
                 watch::finish(namespace, engine, sent)?;
             }
@@ -68,9 +73,7 @@ fn measure(
     options: &Options,
 ) -> Result<Run> {
     let pid = engine.pid;
-    let cpu = || {
-        anyhow::Ok((usage::cpu(pid)? - usage::compiler_cpu(pid)?, usage::cpu(options.broker_pid)?))
-    };
+    let cpu = || anyhow::Ok((usage::working_cpu(pid)?, usage::cpu(options.broker_pid)?));
     let (before, start) = (cpu()?, Instant::now());
     engine.thaw()?;
     let end = watch::finish(namespace, engine, workload.size.total())?;

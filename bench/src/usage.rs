@@ -12,8 +12,12 @@ pub fn cpu(pid: u32) -> Result<f64> {
     Ok(stat(&format!("/proc/{pid}/stat"))?.1)
 }
 
-/// The part of [`cpu`] that the JVM's JIT compilers took.
-pub fn compiler_cpu(pid: u32) -> Result<f64> {
+/// [`cpu`], less what the JVM's JIT compilers took.
+pub fn working_cpu(pid: u32) -> Result<f64> {
+    Ok(cpu(pid)? - compiler_cpu(pid)?)
+}
+
+fn compiler_cpu(pid: u32) -> Result<f64> {
     let threads = fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
     // A thread that ends between the listing and the reading is not a compiler: those all stay.
     let threads = threads.filter_map(|it| stat(&format!("{}/stat", it.path().display())).ok());
@@ -22,8 +26,13 @@ pub fn compiler_cpu(pid: u32) -> Result<f64> {
 
 /// The most resident memory that the process has had, in MiB.
 pub fn peak_memory(pid: u32) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    memory(pid, "status", "VmHWM:")
+}
+
+/// A figure of one of the process's files, in MiB.
+pub fn memory(pid: u32, file: &str, name: &str) -> Result<f64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}"))?;
+    let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
     Ok(line.context("the process has ended")?.trim().parse::<f64>()? / 1024.0)
 }
 

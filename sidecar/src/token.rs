@@ -6,6 +6,7 @@ use anyhow::ensure;
 use axum::http::HeaderValue;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use subtle::ConstantTimeEq;
 use tokio::sync::watch;
 use weir_query::{Error, ErrorKind};
@@ -28,7 +29,9 @@ impl Tokens {
 
     /// A file without a usable token revokes every token, and is reported.
     pub fn replace(&self, file: &[u8]) -> anyhow::Result<()> {
-        let text = String::from_utf8_lossy(file);
+        // An editor may have saved it with a byte order mark, or as UTF-16.
+        let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
+        let text = std::io::read_to_string(decoded).unwrap_or_default();
         let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty());
         let is_usable = |token: &&str| token.bytes().all(|byte| byte.is_ascii_graphic());
         self.0.send_replace(lines().filter(is_usable).map(Arc::from).collect());
@@ -78,6 +81,20 @@ impl Grant {
         match self.0 {
             Some((token, mut accepted)) => drop(accepted.wait_for(|it| !it.contains(&token)).await),
             None => std::future::pending().await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_gives_the_same_tokens_however_it_was_saved() {
+        let text = "\u{feff}one \r\n\r\ntwo\r\n";
+        let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for file in [b"one\ntwo", text.as_bytes(), &utf16] {
+            assert_eq!(Tokens::new(file).unwrap().accepted(), ["one", "two"].map(Arc::from));
         }
     }
 }

@@ -26,14 +26,18 @@ fn grouping(
     Workload { name, sources: stream(Side::Left), select, sink: Sink::Table, size, generate }
 }
 
+pub fn by_key() -> Workload {
+    grouping("aggregate", "k", "", Size::thousands(1000, 2000), |data, size, send| {
+        unwindowed(data, size, send, |key, _| key)
+    })
+}
+
 pub fn workloads() -> Vec<Workload> {
     let hopping =
         "WINDOW HOPPING (SIZE 60 SECONDS, ADVANCE BY 10 SECONDS, GRACE PERIOD 10 SECONDS)";
     let session = "WINDOW SESSION (30 SECONDS, GRACE PERIOD 10 SECONDS)";
     vec![
-        grouping("aggregate", "k", "", Size::thousands(1000, 2000), |data, size, send| {
-            unwindowed(data, size, send, |key, _| key)
-        }),
+        by_key(),
         grouping("shuffle", "product", "", Size::thousands(500, 1000), |data, size, send| {
             unwindowed(data, size, send, |_, event| event.product)
         }),
@@ -68,15 +72,15 @@ pub fn variations() -> Vec<Workload> {
     ]
 }
 
-#[derive(Default)]
-struct Totals {
-    events: u64,
-    total: i64,
-    largest: i64,
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub events: u64,
+    pub total: i64,
+    pub largest: i64,
 }
 
 impl Totals {
-    fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &Event) {
         self.events += 1;
         self.total += event.amount;
         self.largest = self.largest.max(event.amount);

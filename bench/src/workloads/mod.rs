@@ -62,6 +62,7 @@ pub fn all() -> Vec<Workload> {
 
 /// Variations on `tumbling`, which run only when they are named.
 pub use aggregates::variations;
+pub use aggregates::{Totals, by_key};
 pub use stateless::AVRO_SCHEMA;
 
 fn stream(side: Side) -> String {

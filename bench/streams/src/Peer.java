@@ -1,3 +1,4 @@
+import java.net.URI;
 import java.util.Map;
 import java.util.Properties;
 import org.apache.kafka.streams.KafkaStreams;
@@ -16,7 +17,10 @@ public final class Peer {
 
   private Peer() {}
 
-  /** Takes the workload, the broker, the prefix of the topics, and the folder for state. */
+  /**
+   * Takes the workload, the broker, the prefix of the topics, and the folder for state; and then,
+   * to serve its totals, a URL and a token.
+   */
   public static void main(String[] arguments) {
     Properties settings = settings(arguments[1], arguments[2], arguments[3]);
     KafkaStreams streams =
@@ -28,6 +32,9 @@ public final class Peer {
           return StreamThreadExceptionResponse.SHUTDOWN_CLIENT;
         });
     streams.start();
+    if (arguments.length > 4) {
+      Lookups.serve(streams, URI.create(arguments[4]), arguments[5]);
+    }
   }
 
   private static Properties settings(String broker, String prefix, String state) {

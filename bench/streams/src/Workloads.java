@@ -51,7 +51,7 @@ final class Workloads {
                       it -> new Rows.Narrow(it.id, it.customer.address.city, it.payment.amount)),
               Rows.Narrow.class);
       case "avro" -> avro();
-      case "aggregate" -> totals(amounts());
+      case "aggregate", "pull" -> totals(amounts());
       case "shuffle" ->
           totals(
               stream("left", Rows.Sale.class).map((key, it) -> KeyValue.pair(it.product, it.amount)));
@@ -87,7 +87,7 @@ final class Workloads {
     write(
         group(amounts)
             .aggregate(
-                () -> Rows.Totals.NONE, Rows.Totals::add, Materialized.with(TEXT, Rows.Totals.STATE))
+                () -> Rows.Totals.NONE, Rows.Totals::add, store(Lookups.STORE, Rows.Totals.STATE))
             .toStream(),
         Rows.Totals.class);
   }

@@ -23,11 +23,10 @@ impl Catalog {
         let relation = &table.relation;
         let keys = || relation.schema.keys();
         if keys().count() != lookup.key.len() {
-            let names: Vec<_> = keys().map(|column| format!("{{{}}}", column.name)).collect();
+            let names: String = keys().map(|column| format!("/{{{}}}", column.name)).collect();
             return Err(ErrorKind::BadRequest.because(format_args!(
-                "give one path segment for each key column of `{}`: …/rows/{}",
-                relation.name,
-                names.join("/")
+                "give one path segment for each key column of `{}`: …/rows{names}",
+                relation.name
             )));
         }
         let arena = Arena::new();

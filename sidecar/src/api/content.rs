@@ -11,6 +11,8 @@ use weir_query::{Error, ErrorKind};
 const REQUEST_BYTES: usize = 1 << 20;
 /// How long the unwanted rest of a body is read for.
 const LINGER: Duration = Duration::from_secs(2);
+/// A body that is sent from a file may start with it.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Content {
     /// Absent once it has all arrived.
@@ -80,6 +82,7 @@ async fn next_chunk(body: &mut Incoming) -> Option<hyper::Result<Bytes>> {
 }
 
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
     serde_json::from_slice(bytes).map_err(|error| {
         ErrorKind::BadRequest.because(format_args!("the request is not the JSON expected: {error}"))
     })

@@ -66,20 +66,23 @@ fn read_during(
 #[test]
 fn servers_find_the_new_owners_after_scaling_up_and_down() -> Result<()> {
     let (pods, sidecars, gateway) = paid(1)?;
-    let larger = pods.namespace.deploy(&Request { workers: 2, ..pods.request.clone() })?;
-    let mut second = Worker::new(&pods.namespace.connection, &larger, Ordinal(1))?;
-    let second_sidecar = pods.servers.sidecar(&second, 1)?;
-    second.start()?;
-    settle(&pods, &Request { workers: 2, ..pods.request.clone() })?;
-    pods.payments.write((0..PAYERS).map(|n| payment(n, n)))?;
-    for server in [&gateway, &sidecars[0], &second_sidecar] {
-        (0..PAYERS).try_for_each(|n| server.wait_for_total(&n.to_string(), 2 * n))?;
-    }
-
-    read_during(&[&gateway, &sidecars[0]], &[2, 3], || {
-        settle(&pods, &pods.request)?;
+    let pay_again = |times: i64, servers: &[&Server]| {
         pods.payments.write((0..PAYERS).map(|n| payment(n, n)))?;
-        (0..PAYERS).try_for_each(|n| gateway.wait_for_total(&n.to_string(), 3 * n))
+        let has_all = |server: &&Server| {
+            (0..PAYERS).try_for_each(|n| server.wait_for_total(&n.to_string(), times * n))
+        };
+        servers.iter().try_for_each(has_all)
+    };
+    read_during(&[&gateway, &sidecars[0]], &[1, 2, 3], || {
+        let larger = Request { workers: 2, ..pods.request.clone() };
+        let deployment = pods.namespace.deploy(&larger)?;
+        let mut worker = Worker::new(&pods.namespace.connection, &deployment, Ordinal(1))?;
+        let sidecar = pods.servers.sidecar(&worker, 1)?;
+        worker.start()?;
+        settle(&pods, &larger)?;
+        pay_again(2, &[&gateway, &sidecars[0], &sidecar])?;
+        settle(&pods, &pods.request)?;
+        pay_again(3, &[&gateway, &sidecars[0], &sidecar])
     })
 }
 

@@ -21,7 +21,8 @@ enum Answer {
 }
 
 pub(crate) fn is_select(sql: &str) -> bool {
-    sql.trim_start().get(..6).is_some_and(|word| word.eq_ignore_ascii_case("SELECT"))
+    let first = weir_sql::tokens(sql).into_iter().find(|token| !token.is("("));
+    first.is_some_and(|token| token.is("SELECT") || token.is("WITH"))
 }
 
 /// Runs the queries of `catalog` side by side on the case's inputs, and then each of `selects`.
@@ -89,9 +90,10 @@ fn serve(catalog: &Catalog, bench: &Bench) -> Result<weir_query::Catalog, String
     }
     let mut served = weir_query::Catalog::new(session);
     for query in &bench.queries {
-        if let Some(table) = query.deployment.plan.sink.table() {
-            let entry = Entry::new(table.clone(), Some(query.deployment.clone()));
-            served.add(entry, Some(query.monitor()));
+        if query.deployment.plan.sink.table().is_some()
+            && let Some(entry) = Entry::running(&query.deployment)
+        {
+            served.add(entry, Some(query.monitor().into()));
         }
     }
     Ok(served)

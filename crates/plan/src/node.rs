@@ -123,7 +123,8 @@ pub struct Rank {
     pub order: Vec<SortKey>,
     pub ties: Ties,
     pub limit: u32,
-    /// As an [`Aggregate`]'s: all the places of a key are deleted together.
+    /// As an [`Aggregate`]'s: all the rows and places of a key are deleted together. If a table
+    /// later takes one of those rows back, nothing happens.
     pub ttl: Option<i64>,
 }
 

@@ -4,7 +4,7 @@ use weir_functions::Kind;
 use weir_plan::{Emit, RelationKind};
 
 use super::rank::Numbering;
-use super::{Planner, Reader, window};
+use super::{Planner, Reader};
 use crate::error::Result;
 
 impl Planner<'_> {
@@ -68,27 +68,6 @@ impl Planner<'_> {
                 .invalid("the key of ranked rows is the PARTITION BY inside OVER")
                 .fix("remove this one")),
             None => Ok(()),
-        }
-    }
-
-    fn check_ttl(&self, is_numbered: bool) -> Result<()> {
-        let Some(ttl) = self.select.ttl else { return Ok(()) };
-        window::positive(ttl)?;
-        if is_numbered || self.table_ttl().is_some() {
-            return Ok(());
-        }
-        if self.select.window.is_some() {
-            return Err(ttl
-                .span
-                .invalid("windows expire without TTL")
-                .fix("give WINDOW a RETENTION"));
-        }
-        match self.aggregates() {
-            true => Ok(()),
-            false => Err(ttl
-                .span
-                .invalid("TTL is for an aggregate, for ROW_NUMBER(), or for a table in FROM")
-                .fix("to expire a joined table's rows, join (SELECT * FROM name TTL …)")),
         }
     }
 }

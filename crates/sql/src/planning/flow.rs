@@ -103,8 +103,7 @@ impl Flow {
     }
 
     /// Deletes a table's rows when they are `ttl` old.
-    pub fn expire(self, ttl: Option<i64>) -> Self {
-        let Some(ttl) = ttl else { return self };
+    pub fn expire(self, ttl: i64) -> Self {
         Self { node: Node::Expire { input: self.node.into(), ttl }, ..self }
     }
 

@@ -43,13 +43,9 @@ impl Planner<'_> {
 
         let flow = flow.rekey(key::values(key), Purpose::Group).gather();
         let calls = self.binder.calls.all.clone();
-        let ttl = self.stream_ttl();
-        let own_ttl = ttl.filter(|_| window.is_none());
-        let node =
-            Node::Aggregate(Aggregate { input: flow.node, calls, window, ttl: own_ttl }.into());
-        let flow = Flow { node, window: key_window, in_key: Default::default(), ..flow };
-        // Windows end without tombstones, so whatever ranks them needs these.
-        Ok(flow.filter(having).expire(ttl.filter(|_| window.is_some())))
+        let ttl = self.stream_ttl().filter(|_| window.is_none());
+        let node = Node::Aggregate(Aggregate { input: flow.node, calls, window, ttl }.into());
+        Ok(Flow { node, window: key_window, in_key: Default::default(), ..flow }.filter(having))
     }
 
     /// Makes an expression read the aggregate's key and row in place of its source's columns.

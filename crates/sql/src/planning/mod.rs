@@ -18,6 +18,7 @@ mod rank;
 mod selection;
 mod source;
 mod subquery;
+mod ttl;
 mod union;
 mod window;
 
@@ -134,16 +135,15 @@ impl Planner<'_> {
 
         let (early, late) = self.split_filter(filter);
         let mut sources = sources.into_iter().map(|flow| self.placed(flow, numbering.is_some()));
-        let first = sources.next().expect("FROM has a source").expire(self.table_ttl());
+        let first = sources.next().expect("FROM has a source");
+        let first = self.expire_source(first, numbering.is_some());
         let mut flow = self.joined(first.filter(early), sources.zip(joins))?.filter(late);
         if self.aggregates() {
             let others = numbering.iter_mut().flat_map(Numbering::exprs).collect();
             flow = self.aggregate(flow, &mut groups, &mut outputs, having, others)?;
         }
         match numbering {
-            Some(numbering) if !numbering.drops_duplicates => {
-                Ok(self.rank(flow, numbering, outputs))
-            }
+            Some(numbering) if !numbering.drops_duplicates => self.rank(flow, numbering, outputs),
             _ if self.aggregates() => Ok(Query { flow, outputs, key: groups, drops_key: false }),
             numbering => {
                 let inherited = self.inherited_key(viable, &outputs);
@@ -195,16 +195,6 @@ impl Planner<'_> {
         } else {
             source
         }
-    }
-
-    /// The TTL of a query whose first source is a table, which is that of the table's rows.
-    fn table_ttl(&self) -> Option<i64> {
-        self.select.ttl.filter(|_| self.binder.retracts).map(|ttl| ttl.millis)
-    }
-
-    /// The TTL of a query of a stream, which is that of its groups.
-    fn stream_ttl(&self) -> Option<i64> {
-        self.select.ttl.filter(|_| !self.binder.retracts).map(|ttl| ttl.millis)
     }
 
     /// Splits WHERE into what can be tested before the joins, and the rest. Only a stream that is

@@ -118,10 +118,11 @@ impl Planner<'_> {
 
     pub(super) fn rank(
         &self,
-        mut flow: Flow,
+        flow: Flow,
         mut numbering: Numbering,
         mut outputs: Vec<Output>,
-    ) -> Query {
+    ) -> Result<Query> {
+        let (mut flow, ttl) = self.expire_ranked(flow, &numbering.partition)?;
         let is_newest_first =
             |key: &SortKey| key.descending && self.binder.scope.is_time(&key.value);
         let is_stream = flow.node.kind() == RelationKind::Stream;
@@ -140,7 +141,6 @@ impl Planner<'_> {
         }
         flow = flow.rekey(key::values(&key), Purpose::Group).gather();
         order.iter_mut().for_each(|key| flow.use_key(&mut key.value));
-        let ttl = self.stream_ttl().filter(|_| is_stream);
         let rank = Rank { input: flow.node, order, ties, limit, ttl };
 
         let mut place = first();
@@ -157,7 +157,7 @@ impl Planner<'_> {
             replace_number(expr, &place);
             flow.use_key(expr);
         }
-        Query { flow: flow.filter(test), outputs, key, drops_key: false }
+        Ok(Query { flow: flow.filter(test), outputs, key, drops_key: false })
     }
 }
 

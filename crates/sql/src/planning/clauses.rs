@@ -18,7 +18,7 @@ impl Planner<'_> {
                 .invalid("only a pull query can have ORDER BY, since other queries never end")
                 .fix("for the top rows, use QUALIFY ROW_NUMBER() OVER (ORDER BY …) <= n"));
         }
-        if let (Some((_, span)), Reader::Outer) = (select.limit, self.reader) {
+        if let (Some((_, span)), Reader::Outer | Reader::Union) = (select.limit, self.reader) {
             return Err(span
                 .invalid("a subquery cannot have LIMIT")
                 .fix("for its top rows, use QUALIFY ROW_NUMBER() OVER (ORDER BY …) <= n"));

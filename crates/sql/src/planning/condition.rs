@@ -197,7 +197,7 @@ impl Planner<'_> {
                 ty,
                 role: Role::Key,
                 source: None,
-                is_time: false,
+                is_arrival: false,
             }));
         }
         Some(viable)

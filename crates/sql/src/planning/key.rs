@@ -112,7 +112,7 @@ pub(super) fn select_made(outputs: &mut Vec<Output>, key: &[KeyPart]) {
             name.push('_');
         }
         let value = Expr::new(ExprKind::Key(index), part.value.ty.clone());
-        outputs.push(Output { name, value, key: Some(index), is_time: false, span: part.span });
+        outputs.push(Output { name, value, key: Some(index), is_arrival: false, span: part.span });
     }
 }
 

@@ -52,6 +52,8 @@ pub(crate) enum Reader {
     Caller,
     /// The query around it.
     Outer,
+    /// A union, which names the columns and settles their types.
+    Union,
 }
 
 /// A query, up to the choice of the columns that its root gives.
@@ -225,6 +227,11 @@ impl Query {
 
     pub fn window(&self) -> Option<KeyWindow> {
         self.flow.window
+    }
+
+    /// Whether Weir has added a part to a key that has others, as it does a ranked row's number.
+    pub fn extends_key(&self) -> bool {
+        self.key.len() > 1 && self.key.iter().any(|part| part.made.is_some())
     }
 
     /// The plan's root, whose row is `columns`.

@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use weir_plan::{Expr, ExprKind};
+use weir_types::SqlType;
 
 use super::names::Names;
 use super::{KeyPart, Reader, check_column_type};
 use crate::error::{Result, Span};
 use crate::syntax::ast::{self, Item, Name, Select};
+use crate::syntax::literal;
 use crate::typing::scope::{Role, Scope, is_reserved};
 use crate::typing::{self, Binder, Place};
 
@@ -17,8 +19,8 @@ pub(crate) struct Output {
     pub value: Expr,
     /// The part of the key that it is.
     pub key: Option<usize>,
-    /// It is a copy of the row's time.
-    pub is_time: bool,
+    /// It is a copy of the row's time or offset.
+    pub is_arrival: bool,
     pub span: Span,
 }
 
@@ -30,13 +32,15 @@ pub(super) fn expand(
 ) -> Result<Vec<Output>> {
     let (mut names, mut seen, mut outputs) = (Names::default(), HashSet::new(), Vec::new());
     let mut add = |name: String, value: Expr, span: Span| {
-        check_column_type(&value.ty, span)?;
-        if !seen.insert(name.clone()) {
+        if reader != Reader::Union || value != literal::null(SqlType::Null) {
+            check_column_type(&value.ty, span)?;
+        }
+        if reader != Reader::Union && !seen.insert(name.clone()) {
             return Err(span
                 .invalid(format!("the result has two columns named `{name}`"))
                 .fix("give one another name with AS"));
         }
-        outputs.push(Output { name, value, key: None, is_time: false, span });
+        outputs.push(Output { name, value, key: None, is_arrival: false, span });
         Ok(())
     };
     for item in &select.items {
@@ -78,7 +82,7 @@ pub(super) fn expand(
         }
     }
     for output in &mut outputs {
-        output.is_time = binder.scope.is_time(&output.value);
+        output.is_arrival = binder.scope.is_arrival(&output.value);
     }
     Ok(outputs)
 }
@@ -118,7 +122,7 @@ fn star(
     let is_wanted = |source: Option<usize>| only.is_none() || source == only;
     let new_key = partition.iter().map(|part| part.value.clone()).filter(|key| match key.kind {
         ExprKind::Column(at) => is_wanted(scope.columns[at].source),
-        _ => only.is_none() && key.ty != weir_types::SqlType::Null,
+        _ => only.is_none() && key.ty != SqlType::Null,
     });
     let join_key = (0..scope.columns.len()).filter(|&at| scope.columns[at].source.is_none());
     let is_writable =

@@ -69,11 +69,7 @@ impl Planner<'_> {
         }
 
         let is_stream = scope.sources[0].kind == RelationKind::Stream && !self.aggregates();
-        let by_arrival = match &order[..] {
-            [] => true,
-            [only] => !only.descending && scope.is_time(&only.value),
-            _ => false,
-        };
+        let by_arrival = order.iter().all(|key| !key.descending && scope.is_arrival(&key.value));
         let drops_duplicates = is_stream && by_arrival && limit == 1;
         if order.is_empty() && !drops_duplicates {
             return Err(span
@@ -124,7 +120,7 @@ impl Planner<'_> {
     ) -> Result<Query> {
         let (mut flow, ttl) = self.expire_ranked(flow, &numbering.partition)?;
         let is_newest_first =
-            |key: &SortKey| key.descending && self.binder.scope.is_time(&key.value);
+            |key: &SortKey| key.descending && self.binder.scope.is_arrival(&key.value);
         let is_stream = flow.node.kind() == RelationKind::Stream;
         let ties = match is_stream && numbering.order.iter().any(is_newest_first) {
             true => Ties::Later,

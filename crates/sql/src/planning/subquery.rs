@@ -20,16 +20,16 @@ impl<'a> Context<'a> {
     ) -> Result<(Flow, Vec<KeyPart>)> {
         let (source, start) = (Some(scope.sources.len()), scope.columns.len());
         let (mut row, mut budget) = (Vec::new(), self.budget.get());
-        let mut add = |name: &str, value: Expr, role, is_time| {
+        let mut add = |name: &str, value: Expr, role, is_arrival| {
             let column =
-                Column { name: name.to_owned(), ty: value.ty.clone(), role, source, is_time };
+                Column { name: name.to_owned(), ty: value.ty.clone(), role, source, is_arrival };
             row.push(value);
             scope.add(column)
         };
         for output in &outputs {
             budget.spend(&output.value.ty, output.span)?;
             let role = scope::reserved_role(&output.name).unwrap_or(Role::Value);
-            add(&output.name, output.value.clone(), role, output.is_time);
+            add(&output.name, output.value.clone(), role, output.is_arrival);
         }
         let mut keys = Vec::new();
         for (index, part) in key.iter_mut().enumerate() {

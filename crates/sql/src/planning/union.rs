@@ -17,7 +17,7 @@ impl Context<'_> {
     pub(super) fn union(&self, selects: &[Select]) -> Result<Query> {
         let mut queries = Vec::new();
         for select in selects {
-            queries.push(self.select(select, Reader::Outer, Bounds::default())?);
+            queries.push(self.select(select, Reader::Union, Bounds::default())?);
         }
         let types = column_types(selects, &queries)?;
         let first = &queries[0];
@@ -36,7 +36,7 @@ impl Context<'_> {
                 name: output.name.clone(),
                 value: Expr::new(part.map_or(ExprKind::Column(at), ExprKind::Key), ty.clone()),
                 key: part,
-                is_time: queries.iter().all(|query| query.outputs[at].is_time),
+                is_arrival: queries.iter().all(|query| query.outputs[at].is_arrival),
                 span: output.span,
             }
         };
@@ -65,7 +65,7 @@ fn column_types(selects: &[Select], queries: &[Query]) -> Result<Vec<SqlType>> {
                 .invalid(format!(
                     "this SELECT has {own} columns, and the union's first has {first}"
                 ))
-                .fix("select CAST(NULL AS type) for a column that one side lacks"));
+                .fix("select NULL for a column that one side lacks"));
         }
         for (ty, Output { value, span, .. }) in types.iter_mut().zip(&query.outputs) {
             *ty = common_type(ty, &value.ty).ok_or_else(|| {

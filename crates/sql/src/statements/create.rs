@@ -114,7 +114,7 @@ fn sink(
     let sources = select.reads().into_iter().filter_map(|name| session.relation(&name.text));
     let (keys, values_from): (Vec<_>, Vec<_>) =
         sources.map(|it| (&it.key_format, &it.value_format)).unzip();
-    let none = Format::new(FormatKind::None);
+    let [none, json] = [FormatKind::None, FormatKind::Json].map(Format::new);
     let inherited = match (query.drops_key, properties.stated_format(Part::Key)?) {
         (true, Some((kind, span))) if kind != FormatKind::None => {
             return Err(span
@@ -123,7 +123,12 @@ fn sink(
         }
         (true, _) => Some(&none),
         _ if query.key.is_empty() => Some(keys[0]),
-        _ => keys.into_iter().find(|format| format.kind != FormatKind::None),
+        _ => {
+            let first = keys.into_iter().find(|format| format.kind != FormatKind::None);
+            // KAFKA holds one column, and the query never asked for a second.
+            let is_single = first.is_none_or(|format| format.kind == FormatKind::Kafka);
+            if is_single && query.extends_key() { Some(&json) } else { first }
+        }
     };
     let mut relation = Relation {
         name: name.clone(),

@@ -54,6 +54,10 @@ impl<'a> Properties<'a> {
         distinct(all.iter().map(|property| &property.name), "property")?;
         match all.iter().find(|property| !allowed.contains(&property.name.text.as_str())) {
             None => Ok(Self { all, span }),
+            Some(Property { name, .. }) if name.text.ends_with("TTL") => Err(name
+                .span
+                .invalid("a time to live is a clause of the query")
+                .fix("write it before EMIT, as in GROUP BY id TTL 7 DAYS")),
             Some(Property { name, .. }) => Err(name
                 .span
                 .invalid(format!("this statement has no property `{}`", name.text))

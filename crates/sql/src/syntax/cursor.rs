@@ -187,6 +187,7 @@ impl<'a> Parser<'a> {
         let error = self.here().syntax(format!("expected {what}, found {found}"));
         match self.peek() {
             Some(token) if token.is("CREATE") => error.fix("end the statement before it with `;`"),
+            Some(Token { kind: Kind::Hint, .. }) => error.fix("put one hint right after SELECT"),
             Some(Token { kind: Kind::Word, text, .. }) => {
                 let firsts = self.tried.iter().filter_map(|phrase| phrase.split(' ').next());
                 match self.tried.iter().find(|phrase| phrase.starts_with(&format!("{text} "))) {

@@ -29,7 +29,7 @@ pub enum Kind {
     #[token("//", close_line)]
     #[token("/*", close_comment)]
     Comment,
-    /// A comment right after SELECT that is written `/*+ BROADCAST(…) */`.
+    /// A comment that is written `/*+ BROADCAST(…) */`.
     Hint,
     /// A character that SQL has no use for, or a quote or comment that never ends.
     Unreadable,
@@ -86,16 +86,15 @@ fn close_comment(lexer: &mut logos::Lexer<'_, Kind>) -> bool {
 
 /// The tokens of any text, without its comments.
 pub fn tokens(sql: &str) -> Vec<Token> {
-    let mut tokens: Vec<Token> = Vec::new();
+    let mut tokens = Vec::new();
     let mut lexer = Kind::lexer(sql);
     while let Some(kind) = lexer.next() {
         if kind.is_err() && lexer.slice().starts_with(['\'', '`', '"', '/']) {
             lexer.bump(lexer.remainder().len());
         }
         let (raw, Range { start, end }) = (lexer.slice(), lexer.span());
-        let follows_select = tokens.last().is_some_and(|last| last.is("SELECT"));
         let kind = match kind.unwrap_or(Kind::Unreadable) {
-            Kind::Comment if follows_select && is_hint(raw) => Kind::Hint,
+            Kind::Comment if is_hint(raw) => Kind::Hint,
             Kind::Comment => continue,
             kind => kind,
         };

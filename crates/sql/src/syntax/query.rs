@@ -66,7 +66,10 @@ impl Parser<'_> {
         let (start, is_enclosed) = (self.here(), self.sees("("));
         let first = self.branch()?;
         if !self.sees("UNION") {
-            return if is_enclosed { Err(self.expected("`UNION ALL`")) } else { Ok(first) };
+            return match is_enclosed {
+                true => Err(self.expected("`UNION ALL`").fix("or remove the query's parentheses")),
+                false => Ok(first),
+            };
         }
         let name = Name { text: "the union".to_owned(), span: self.here() };
         let (mut size, mut selects, mut is_enclosed) = (first.size(), vec![*first], false);

@@ -59,8 +59,8 @@ pub struct Column {
     pub role: Role,
     /// None for the key that a join makes when no source's column can be it.
     pub source: Option<usize>,
-    /// It is the row's time, under any name.
-    pub is_time: bool,
+    /// It tells the order in which rows arrive: it is their time or their offset, under any name.
+    pub is_arrival: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,9 +91,9 @@ impl<'a> Scope<'a> {
         });
         let mut scan = Vec::new();
         for (name, ty, found, role) in declared.chain(implicit) {
-            let is_time = name == ROW_TIME
+            let is_arrival = matches!(found, ScanColumn::RowTime | ScanColumn::RowOffset)
                 || matches!(&relation.time, TimeSource::Column { name: time, .. } if time == name);
-            self.add(Column { name: name.to_owned(), ty, role, source: Some(index), is_time });
+            self.add(Column { name: name.to_owned(), ty, role, source: Some(index), is_arrival });
             scan.push(found);
         }
         let columns = start..self.columns.len();
@@ -134,10 +134,10 @@ impl<'a> Scope<'a> {
         Expr::new(ExprKind::Column(column), self.columns[column].ty.clone())
     }
 
-    /// Whether an expression is the time of the first source's row.
-    pub fn is_time(&self, expr: &Expr) -> bool {
+    /// Whether an expression is the time or the offset of the first source's row.
+    pub fn is_arrival(&self, expr: &Expr) -> bool {
         let ExprKind::Column(at) = expr.kind else { return false };
-        self.columns.get(at).is_some_and(|column| column.is_time && column.source == Some(0))
+        self.columns.get(at).is_some_and(|column| column.is_arrival && column.source == Some(0))
     }
 
     /// A source's columns that have a role.

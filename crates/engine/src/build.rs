@@ -276,6 +276,6 @@ fn panes(root: &Node, reader: &Stage<'_>) -> Result<Option<Panes>, BuildError> {
         }
         Some((WindowShape::Session { .. }, _)) => return Ok(None),
     };
-    let (calls, key_columns) = (Calls::new(&aggregate.calls)?, Columns::of(root)?.key.len());
-    Ok(calls.is_order_free().then_some(Panes { calls, key_columns, hops }))
+    let (calls, key_columns) = (Calls::new(aggregate)?, Columns::of(root)?.key.len());
+    Ok(calls.combines.then_some(Panes { calls, key_columns, hops }))
 }

@@ -21,7 +21,19 @@ impl Columns {
             _ => Self::of(node.inputs()[0])?,
         };
         match node {
-            Node::Scan(_) | Node::Filter { .. } | Node::Shuffle { .. } => {}
+            Node::Scan(_)
+            | Node::Filter { .. }
+            | Node::Shuffle { .. }
+            | Node::Broadcast { .. }
+            | Node::Union { .. }
+            | Node::Deduplicate { .. }
+            | Node::Expire { .. } => {}
+            Node::Rank(rank) => {
+                columns
+                    .key
+                    .extend(rank.is_numbered().then(|| Field::new("ROW_NUMBER", SqlType::BigInt)));
+            }
+            Node::Lookup(lookup) => columns.row.extend(Self::of(&lookup.table)?.row),
             Node::Project { columns: exprs, .. } => columns.row = columns.fields(exprs),
             Node::Rekey { key, .. } => (columns.key, columns.window) = (columns.fields(key), None),
             Node::Explode { calls, .. } => columns.row.extend(results(calls)?),

@@ -87,6 +87,11 @@ impl Side {
 pub(crate) trait Operator {
     fn push(&mut self, side: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome;
 
+    /// Takes a row of its own results, which the sink has already, as the state of its key.
+    fn seed(&mut self, _change: &Change<'_>, _next: &mut Next<'_, '_>) -> Outcome {
+        Ok(())
+    }
+
     /// Does what time, or the phase, has made due. `idle` is the clock, if input has stopped.
     fn advance(&mut self, _idle: Option<Timestamp>, _next: &mut Next<'_, '_>) -> Outcome {
         Ok(())

@@ -74,15 +74,16 @@ impl Holder {
         coalesce: bool,
     ) -> Result<Self, BuildError> {
         let (input, output) = (Columns::of(&aggregate.input)?, Columns::of(node)?);
-        let content = Calls::new(&aggregate.calls)?;
+        let content = Calls::new(aggregate)?;
         let emit = aggregate.window.map_or(Emit::Changes, |window| window.emit);
         let release = Release::new(emit, coalesce);
         let shape = |layout| Rc::new(Shape { content, layout, view, release });
         let retracts = aggregate.input.kind() == RelationKind::Table;
+        let ttl = aggregate.ttl;
         let Some(window) = aggregate.window else {
             let shape = shape(Layout::Plain(KeyLayout::of(&output)));
             return Ok(Self::of(shape.clone(), move |at| {
-                Groups::open(shape.clone(), retracts, at)
+                Groups::open(shape.clone(), retracts, ttl, at)
             }));
         };
         if retracts {

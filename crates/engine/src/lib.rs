@@ -6,11 +6,13 @@
 mod aggregate;
 mod build;
 mod columns;
+mod correct;
 mod expression;
 mod flow;
 mod holder;
 mod host;
 mod join;
+mod seed;
 mod shuffle;
 mod sink;
 mod source;
@@ -27,8 +29,10 @@ use weir_functions::SignatureError;
 use weir_plan::{Plan, StageId};
 use weir_types::Partition;
 
-pub use expression::Evaluator;
+pub use correct::Correction;
+pub use expression::{Evaluator, describe};
 pub use host::{Context, DeadLetter, Direction, Halt, Output, Phase, State, StateError, Visitor};
+pub use seed::{Seed, Seeds, seedable};
 pub use table::{Table, TableRow};
 pub use task::Task;
 

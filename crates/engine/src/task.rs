@@ -10,12 +10,15 @@ use crate::expression::Failures;
 use crate::flow::{Next, Operator, Outcome, Port, Side, Wired};
 use crate::source::Refusal;
 use crate::state::{self, Ledger, Opener};
-use crate::{Context, Halt, State, StateError, shuffle};
+use crate::{Context, Correction, Halt, Seed, State, StateError, shuffle};
 
 /// How many entries may be closed or expired for a record, and for a commit. Each stays in memory
 /// until the commit, so these bound what a jump in time can take.
 const SWEPT_PER_CALL: usize = 256;
 const SWEPT_PER_FLUSH: usize = 16_384;
+
+/// The operator that writes a stage's results.
+const LAST: Port = Port { position: 0, side: Side::Left };
 
 pub struct Task {
     blueprint: Rc<Blueprint>,
@@ -125,6 +128,30 @@ impl Task {
         self.each_operator(cx, |operator, next| operator.advance(clock, next))
     }
 
+    /// Writes each of up to `rows` rows, from the key `from`, that the correction changes. It reads
+    /// committed state, so the task must be of the last stage, and must have processed nothing.
+    /// Returns the key to go on from, if there are more.
+    pub fn correct(
+        &mut self,
+        correction: &Correction,
+        from: &[u8],
+        rows: usize,
+        cx: &mut Context<'_>,
+    ) -> Result<Option<Vec<u8>>, StateError> {
+        let (operators, failures) = (&mut *self.operators, &self.failures);
+        let next =
+            correction.page(from, rows, &mut Next { operators, port: LAST, cx, failures })?;
+        self.failures.report(cx.output);
+        Ok(next)
+    }
+
+    /// Makes a row of the sink the state of its key, in a task of the last stage.
+    pub fn seed(&mut self, seed: &Seed<'_>, cx: &mut Context<'_>) -> Result<(), StateError> {
+        let (operators, failures) = (&mut *self.operators, &self.failures);
+        let mut all = Next { operators, port: LAST, cx, failures };
+        all.enter(LAST.position + 1, |aggregate, next| aggregate.seed(&seed.change, next))
+    }
+
     /// Ends a transaction: passes on held updates and combined rows, then writes changed state.
     pub fn flush(&mut self, cx: &mut Context<'_>) -> Result<(), StateError> {
         self.ledger.allowance.set(SWEPT_PER_FLUSH);
@@ -135,6 +162,7 @@ impl Task {
         })?;
         self.each_part(|part| part.save(cx.output));
         self.ledger.dirty.set(false);
+        self.ledger.changed_bytes.set(0);
         Ok(())
     }
 
@@ -151,6 +179,12 @@ impl Task {
     #[inline]
     pub fn memory(&self) -> usize {
         self.ledger.bytes.get()
+    }
+
+    /// How much of that the next flush writes.
+    #[inline]
+    pub fn changed_bytes(&self) -> usize {
+        self.ledger.changed_bytes.get()
     }
 
     /// Whether a flush has work to do. After a jump in time it can take several.
@@ -173,8 +207,7 @@ impl Task {
     ) -> Outcome {
         let (operators, failures) = (&mut *self.operators, &self.failures);
         let positions = 0..operators.len();
-        let mut all =
-            Next { operators, port: Port { position: 0, side: Side::Left }, cx, failures };
+        let mut all = Next { operators, port: LAST, cx, failures };
         positions.rev().try_for_each(|position| all.enter(position, &call))?;
         self.failures.report(cx.output);
         Ok(())

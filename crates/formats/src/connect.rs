@@ -30,6 +30,15 @@ pub fn logical_type(name: &Json, schema: &Json) -> Option<SqlType> {
     }
 }
 
+/// How many of a number's units make a millisecond. Debezium marks finer times only by their name.
+pub fn per_milli(name: &Json) -> i64 {
+    match name.as_str().and_then(|name| name.strip_prefix("io.debezium.time.")) {
+        Some("MicroTime" | "MicroTimestamp") => 1_000,
+        Some("NanoTime" | "NanoTimestamp") => 1_000_000,
+        _ => 1,
+    }
+}
+
 /// A decimal's `connect.parameters`.
 pub fn parameters(precision: u32, scale: u32) -> Json {
     json!({"scale": scale.to_string(), PRECISION: precision.to_string()})

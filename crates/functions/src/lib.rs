@@ -17,7 +17,7 @@ mod shape;
 mod tests;
 mod time;
 
-pub use aggregate::{Accumulator, Aggregate};
+pub use aggregate::{Accumulator, Aggregate, count_distinct};
 pub use call::{Context, Lambda, Scalar};
 pub use cast::{can_cast, cast};
 pub use compare::{common_type, equal};

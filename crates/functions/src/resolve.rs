@@ -115,7 +115,8 @@ fn choose(
             .map_err(|reason| SignatureError(format!("{}: {reason}", function.name)))?;
     }
     if let Code::Aggregate(make) = overload.code {
-        signature.retracts = make(&signature, arguments).retracts();
+        let code = make(&signature, arguments);
+        signature.retracts = code.retracts() || code.extreme().is_some();
     }
     Ok((&overload.code, signature))
 }

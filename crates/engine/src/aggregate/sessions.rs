@@ -258,6 +258,20 @@ impl Operator for Sessions {
         Ok(())
     }
 
+    fn seed(&mut self, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
+        let Window { start, end } = change.window.ok_or(Corrupt)?;
+        self.key.clear();
+        key::write(change.key, &mut self.key);
+        self.address(start);
+        let id = self.results.store.place(&self.buffer, next.cx.state)?;
+        // The tombstone of a session that has grown may come after the row that replaces it.
+        if change.row.is_some() || self.results.store.value(id).is_some_and(|it| it.time == end) {
+            self.results.seed(id, change, end, next);
+            self.set_timer(id);
+        }
+        Ok(())
+    }
+
     fn advance(&mut self, idle: Option<Timestamp>, next: &mut Next<'_, '_>) -> Outcome {
         let open_for = self.rules.open_for;
         self.clock.advance(idle, next.cx.frontier, |latest| latest.plus(open_for).plus(1));

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use weir_plan::{Emit, Windowing};
 use weir_types::{Timestamp, key, limits};
 
+use super::tallies::Tallies;
 use super::{Calls, Share};
 use crate::columns::Columns;
 use crate::flow::{Change, Next, Operator, Outcome, Side};
-use crate::state::{Clock, Numbers, Opener, Part, Sweep};
+use crate::state::{Clock, Numbers, Opener, Order, Part, Sweep};
 use crate::table::{Release, Results, Segments, Shape};
-use crate::{BuildError, DeadLetter};
+use crate::{BuildError, DeadLetter, StateError};
 
 /// About how many segments the retained windows are spread over.
 const SEGMENTS: i64 = 64;
@@ -85,6 +86,8 @@ pub(crate) struct TimeWindows {
     closing: Sweep,
     closed: Numbers<1>,
     expiry: Sweep,
+    /// They expire with their windows.
+    tallies: Option<(Tallies, Sweep)>,
     key: Vec<u8>,
     stored_key: Vec<u8>,
 }
@@ -96,8 +99,10 @@ impl TimeWindows {
         let closed = Numbers::open(opener)?;
         let closing = Sweep::new(closed.get()[0], opener.ledger);
         let expiry = Sweep::new(0, opener.ledger);
+        let tallies = Tallies::open(&rules.shape.content, Order::Time, opener)?;
+        let tallies = tallies.map(|tallies| (tallies, Sweep::new(0, opener.ledger)));
         let (key, stored_key) = Default::default();
-        Ok(Self { rules, results, clock, closing, closed, expiry, key, stored_key })
+        Ok(Self { rules, results, clock, closing, closed, expiry, tallies, key, stored_key })
     }
 
     fn sweep(&mut self, next: &mut Next<'_, '_>) -> Outcome {
@@ -114,6 +119,11 @@ impl TimeWindows {
         let expired = first_retained.max(0) / segments.width - 1;
         while let Some(id) = self.expiry.next(&mut self.results.store, expired, state)? {
             self.results.retire(id, next)?;
+        }
+        while let Some((Tallies { store, .. }, sweep)) = &mut self.tallies
+            && let Some(id) = sweep.next(store, expired, state)?
+        {
+            store.take(id);
         }
         Ok(())
     }
@@ -163,9 +173,30 @@ impl Operator for TimeWindows {
                 self.closing.expect(number);
                 self.expiry.expect(number / segments.width);
             }
-            self.results.add(id, change, &share, next)?;
+            if let (Some((tallies, sweep)), Share::Arguments(all)) = (&mut self.tallies, &share) {
+                let group = (&shape.content, &self.stored_key[..]);
+                let news = tallies.count(group, all, 1, change.arena, next.cx.state)?;
+                shape.content.calls.iter().for_each(|_| sweep.expect(number / segments.width));
+                self.results.add(id, change, &Share::Arguments(news), next)?;
+            } else {
+                self.results.add(id, change, &share, next)?;
+            }
         }
         self.sweep(next)
+    }
+
+    fn seed(&mut self, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
+        let WindowRules { hops, segments, .. } = &*self.rules;
+        let start = change.window.map(|window| window.start.0).filter(|it| it % hops.advance == 0);
+        let foreign = || StateError("the sink has a window that the query does not".to_owned());
+        let number = start.ok_or_else(foreign)? / hops.advance;
+        self.key.clear();
+        key::write(change.key, &mut self.key);
+        segments.write(&self.key, number, &mut self.stored_key);
+        let id = self.results.store.set(&self.stored_key, None);
+        self.expiry.expect(number / segments.width);
+        self.results.seed(id, change, change.time, next);
+        Ok(())
     }
 
     fn advance(&mut self, idle: Option<Timestamp>, next: &mut Next<'_, '_>) -> Outcome {
@@ -181,6 +212,9 @@ impl Operator for TimeWindows {
     }
 
     fn parts(&mut self) -> Vec<&mut dyn Part> {
-        vec![&mut self.results.store, &mut self.clock, &mut self.closed]
+        let mut parts: Vec<&mut dyn Part> =
+            vec![&mut self.results.store, &mut self.clock, &mut self.closed];
+        parts.extend(self.tallies.as_mut().map(|(it, _)| &mut it.store as &mut dyn Part));
+        parts
     }
 }

@@ -140,7 +140,7 @@ pub(crate) fn compile_all(all: &[Expr]) -> Result<Box<[Expression]>, BuildError>
 }
 
 /// The arguments of a call, as choosing its overload needs them.
-pub(crate) fn describe(arguments: &[Expr]) -> Vec<Argument> {
+pub fn describe(arguments: &[Expr]) -> Vec<Argument> {
     let describe = |Expr { ty, kind }: &Expr| match kind {
         ExprKind::Lambda { parameters, .. } => {
             Argument::Lambda { parameters: parameters.clone(), returns: ty.clone() }

@@ -10,7 +10,8 @@ use weir_functions::{EvalError, Scalar, equal};
 use weir_plan::{Comparison, Expr};
 use weir_types::{Arena, Decimal, OwnedValue, Timestamp, Value, Window};
 
-pub(crate) use compile::{compile_all, describe};
+pub(crate) use compile::compile_all;
+pub use compile::describe;
 
 use crate::flow::{Change, Row};
 use crate::{BuildError, Output};

@@ -5,6 +5,7 @@
 
 mod clock;
 mod codec;
+mod expiry;
 mod range;
 mod store;
 mod sweep;
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 pub(crate) use clock::{Clock, Numbers};
 pub(crate) use codec::{Codec, Packed, Rows, Stamped, StampedRows, read_ordered, write_ordered};
+pub(crate) use expiry::Expiry;
 pub(crate) use store::{Id, Order, Store};
 pub(crate) use sweep::Sweep;
 
@@ -40,6 +42,8 @@ pub(crate) trait Part {
 pub(crate) struct Ledger {
     pub bytes: Cell<usize>,
     pub dirty: Cell<bool>,
+    /// Of the entries that the next flush writes.
+    pub changed_bytes: Cell<usize>,
     /// How many more entries the present call may close or expire.
     pub allowance: Cell<usize>,
     /// Some were due when the allowance ran out.

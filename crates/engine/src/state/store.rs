@@ -154,6 +154,7 @@ impl<C: Codec> Store<C> {
             slot.dirty = true;
             self.dirty.push(id);
             self.ledger.dirty.set(true);
+            self.ledger.changed_bytes.update(|bytes| bytes + slot.size);
         }
         let had_value = slot.value.is_some();
         let result = edit(&mut slot.value);
@@ -230,6 +231,9 @@ impl<C: Codec> Store<C> {
         if size != slot.size {
             self.bytes = self.bytes + size - slot.size;
             self.ledger.bytes.set(self.ledger.bytes.get() + size - slot.size);
+            if slot.dirty {
+                self.ledger.changed_bytes.update(|bytes| (bytes + size).saturating_sub(slot.size));
+            }
             slot.size = size;
         }
     }

@@ -15,7 +15,7 @@ use weir_types::{Arena, Timestamp};
 
 pub(crate) use keep::Keep;
 pub(crate) use layout::{KeyLayout, Layout, Segments};
-pub(crate) use read::Readable;
+pub(crate) use read::{ROWS, Readable};
 pub use read::{Table, TableRow};
 
 use crate::expression::Failures;

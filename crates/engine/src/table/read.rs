@@ -9,14 +9,14 @@ use weir_plan::Plan;
 use weir_types::pack::Corrupt;
 use weir_types::{Arena, Timestamp, Value, Window, key};
 
-use super::{Content, Layout, Segments, Shape};
+use super::{Content, Entry, Layout, Segments, Shape};
 use crate::expression::Failures;
-use crate::flow::Outcome;
+use crate::flow::{Change, Outcome, Row};
 use crate::state::{Clock, Codec, read_ordered, write_ordered};
 use crate::{BuildError, Direction, State, StateError, build};
 
 /// The prefixes of the first two parts of a plan's last stateful operator.
-const ROWS: u8 = 0;
+pub(crate) const ROWS: u8 = 0;
 const CLOCK: u8 = 1;
 
 #[derive(Clone, Copy, Debug)]
@@ -31,9 +31,28 @@ pub struct TableRow<'a> {
 type Visit<'v> = dyn FnMut(TableRow<'_>) -> ControlFlow<()> + 'v;
 type Step = Result<ControlFlow<()>, Corrupt>;
 
+/// A stored entry, with the row that it gives now.
+pub(crate) struct Stored<'a> {
+    pub change: Change<'a>,
+    pub shown: bool,
+    pub pending: bool,
+}
+
 /// A table of results, whatever its content is.
 pub(crate) trait Readable {
     fn layout(&self) -> Layout;
+
+    fn stored<'a>(
+        &'a self,
+        key: &'a [u8],
+        value: &[u8],
+        arena: &'a Arena,
+        failures: &Failures,
+    ) -> Result<Stored<'a>, Corrupt>;
+
+    /// A stored entry, changed to say whether the sink has a row for it.
+    fn with_shown(&self, value: &[u8], shown: bool) -> Result<Vec<u8>, Corrupt>;
+
     /// Visits the row that a stored entry shows, if any.
     fn show(&self, key: &[u8], value: &[u8], arena: &Arena, visit: &mut Visit<'_>) -> Step;
 }
@@ -41,6 +60,28 @@ pub(crate) trait Readable {
 impl<C: Content> Readable for Shape<C> {
     fn layout(&self) -> Layout {
         self.layout
+    }
+
+    fn stored<'a>(
+        &'a self,
+        key: &'a [u8],
+        mut value: &[u8],
+        arena: &'a Arena,
+        failures: &Failures,
+    ) -> Result<Stored<'a>, Corrupt> {
+        let entry = self.read(&mut value)?;
+        let Change { row, window, time, .. } = self.present(key, &entry, arena, failures)?;
+        let copy =
+            |row: Row<'_>| &*arena.alloc_slice_fill_iter(row.iter().map(|it| it.copy_to(arena)));
+        let change =
+            Change::new(self.layout.read(key, time, arena)?.0, window, row.map(copy), time, arena);
+        Ok(Stored { change, shown: entry.shown, pending: entry.pending })
+    }
+
+    fn with_shown(&self, mut value: &[u8], shown: bool) -> Result<Vec<u8>, Corrupt> {
+        let mut bytes = Vec::new();
+        self.write(&Entry { shown, ..self.read(&mut value)? }, &mut bytes);
+        Ok(bytes)
     }
 
     fn show(&self, key: &[u8], mut value: &[u8], arena: &Arena, visit: &mut Visit<'_>) -> Step {

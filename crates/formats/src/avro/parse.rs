@@ -113,7 +113,7 @@ fn scalar(name: &str, schema: &Json) -> Result<Option<Scalar>> {
         }
         ("long", unit, _) if unit.ends_with("-micros") => integer(SqlType::BigInt, 1_000),
         ("long", unit, _) if unit.ends_with("-nanos") => integer(SqlType::BigInt, 1_000_000),
-        ("long", ..) => integer(SqlType::BigInt, 1),
+        ("long", ..) => integer(SqlType::BigInt, connect::per_milli(&schema["connect.name"])),
         ("string", ..) => Scalar::Bytes { ty: SqlType::String, fixed: None },
         ("bytes" | "fixed", logical, marked) => {
             let ty = match marked {

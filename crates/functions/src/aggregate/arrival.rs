@@ -4,7 +4,7 @@ use weir_types::{Arena, Value};
 
 use super::held::Held;
 use super::state::List;
-use super::{Done, Fold, Row, check_count, count};
+use super::{Done, Fold, Row, check_count, count, elements};
 use crate::library::{Function, Library};
 use crate::{Argument, EvalError};
 
@@ -82,6 +82,10 @@ impl Fold for One {
         Ok(())
     }
 
+    fn seed(&self, kept: &mut Arrival, result: &Value<'_>) -> Done {
+        self.add_each(kept, &[*result])
+    }
+
     fn merge(&self, kept: &mut Arrival, (place, later): &Arrival) -> Done {
         if *place > 0 {
             later.view(|value| self.offer(kept, *place, value));
@@ -123,6 +127,10 @@ impl Fold for Several {
             self.offer(kept, place.max(newest), row.value());
         }
         Ok(())
+    }
+
+    fn seed(&self, kept: &mut List<Arrival>, result: &Value<'_>) -> Done {
+        self.add_each(kept, elements(result))
     }
 
     fn merge(&self, kept: &mut List<Arrival>, later: &List<Arrival>) -> Done {

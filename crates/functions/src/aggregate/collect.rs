@@ -7,9 +7,9 @@ use weir_types::{Arena, Value, key, limits};
 use super::canonical::Canonical;
 use super::held::Held;
 use super::state::{Boxed, List, Stored};
-use super::{Done, Fold, Row, constant_count};
+use super::{Done, Fold, Row, UNSEEDABLE, constant_count, elements};
 use crate::library::Library;
-use crate::{Argument, EvalError, Signature, equal};
+use crate::{Aggregate, Argument, EvalError, Signature, SignatureError, equal};
 
 const DEFAULT_LIMIT: usize = 1000;
 
@@ -57,6 +57,14 @@ pub(super) fn declare(library: &mut Library) {
         .example_over("ATTR(x)", "'EU', 'US'", "NULL");
 }
 
+/// COUNT(DISTINCT), with all of a group's values in its state.
+pub fn count_distinct(arguments: &[Argument]) -> Result<Box<dyn Aggregate>, SignatureError> {
+    let signature = crate::resolve("COLLECT_SET", arguments)?;
+    let count = |counts: &Counts, _: &_| Value::BigInt(counts.counts.len() as i64);
+    let counting = Counting::<true>::new(&signature, usize::MAX, count);
+    Ok(Box::new(Counting { counts_nulls: false, ..counting }))
+}
+
 /// A negative limit asks for as many as can be had.
 fn limit(arguments: &[Argument]) -> usize {
     let limit = constant_count(arguments).map_or(Ok(DEFAULT_LIMIT), usize::try_from);
@@ -83,6 +91,10 @@ impl Fold for Listing {
             list.remove(position);
         }
         Ok(())
+    }
+
+    fn seed(&self, list: &mut List<Held>, result: &Value<'_>) -> Done {
+        self.add_each(list, elements(result))
     }
 
     fn merge(&self, list: &mut List<Held>, later: &List<Held>) -> Done {
@@ -160,13 +172,16 @@ type Show = for<'a> fn(&Counts, &'a Arena) -> Value<'a>;
 struct Counting<const RETRACTS: bool> {
     limit: usize,
     counts_nulls: bool,
+    /// Whether its result has all that later results depend on.
+    shows_all: bool,
     show: Show,
     canonical: Canonical,
 }
 
 impl<const RETRACTS: bool> Counting<RETRACTS> {
     fn new(signature: &Signature, limit: usize, show: Show) -> Self {
-        Self { limit, counts_nulls: true, show, canonical: Canonical::new(signature) }
+        let shows_all = limit < usize::MAX;
+        Self { limit, counts_nulls: true, shows_all, show, canonical: Canonical::new(signature) }
     }
 
     fn change(&self, counts: &mut Counts, row: Row<'_, '_>, by: i64) -> Done {
@@ -187,6 +202,17 @@ impl<const RETRACTS: bool> Fold for Counting<RETRACTS> {
 
     fn retract(&self, counts: &mut Counts, row: Row<'_, '_>) -> Done {
         self.change(counts, row, -1)
+    }
+
+    fn seed(&self, counts: &mut Counts, result: &Value<'_>) -> Done {
+        if !self.shows_all {
+            return Err(UNSEEDABLE);
+        }
+        let Value::Map(entries) = result else { return self.add_each(counts, elements(result)) };
+        entries.iter().try_for_each(|(value, count)| {
+            let count = if let Value::BigInt(count) = *count { count } else { 0 };
+            self.change(counts, Row { arguments: &[*value], sequence: 0 }, count)
+        })
     }
 
     fn merge(&self, counts: &mut Counts, later: &Counts) -> Done {

@@ -5,14 +5,18 @@ mod canonical;
 mod collect;
 mod distinct;
 mod held;
+mod percentile;
 mod rank;
 mod state;
 mod statistics;
 mod sum;
 
+use std::cmp::Ordering;
+
 use weir_types::pack::Corrupt;
 use weir_types::{Arena, Value, limits};
 
+pub use self::collect::count_distinct;
 pub use self::state::Accumulator;
 use self::state::{State, Stored};
 use crate::library::{Function, Library};
@@ -25,6 +29,7 @@ pub(crate) fn declare(library: &mut Library) {
             sum::declare,
             statistics::declare,
             distinct::declare,
+            percentile::declare,
             rank::declare,
             arrival::declare,
             collect::declare,
@@ -33,6 +38,8 @@ pub(crate) fn declare(library: &mut Library) {
 }
 
 type Done = Result<(), EvalError>;
+
+const UNSEEDABLE: EvalError = EvalError("the aggregate keeps more than its result");
 
 /// An aggregate function, compiled for one call site. `arguments` are all those of the call.
 pub trait Aggregate: Send {
@@ -58,6 +65,18 @@ pub trait Aggregate: Send {
 
     fn retracts(&self) -> bool;
 
+    /// Set if its result is the least value, or the greatest. It cannot undo that one, but a caller
+    /// that has the others can start it again from the next.
+    fn extreme(&self) -> Option<Ordering>;
+
+    /// Turns the state of a group with no rows into one whose result is `result`, and which goes
+    /// on as the state that gave that result would. It fails if the result says too little.
+    fn seed(&self, state: &mut Accumulator, result: &Value<'_>) -> Done;
+
+    fn is_seedable(&self) -> bool {
+        self.seed(&mut self.start(), &Value::Null).is_ok()
+    }
+
     /// Whether the result is the same, but for the rounding of doubles, in whatever order rows are
     /// added and states merged.
     fn is_order_free(&self) -> bool;
@@ -81,6 +100,19 @@ trait Fold: Send + 'static {
 
     fn retract(&self, _: &mut Self::State, _: Row<'_, '_>) -> Done {
         Err(EvalError("the aggregate cannot undo a row, so it cannot read a table"))
+    }
+
+    fn extreme(&self) -> Option<Ordering> {
+        None
+    }
+
+    fn seed(&self, _: &mut Self::State, _: &Value<'_>) -> Done {
+        Err(UNSEEDABLE)
+    }
+
+    /// Adds a row for each of `values`, which is all its arguments.
+    fn add_each(&self, state: &mut Self::State, values: &[Value<'_>]) -> Done {
+        values.chunks(1).try_for_each(|arguments| self.add(state, Row { arguments, sequence: 0 }))
     }
 
     fn merge(&self, state: &mut Self::State, later: &Self::State) -> Done;
@@ -132,6 +164,14 @@ impl<F: Fold> Aggregate for F {
         F::RETRACTS
     }
 
+    fn extreme(&self) -> Option<Ordering> {
+        Fold::extreme(self)
+    }
+
+    fn seed(&self, state: &mut Accumulator, result: &Value<'_>) -> Done {
+        Fold::seed(self, State::of_mut(state), result)
+    }
+
     fn is_order_free(&self) -> bool {
         Fold::is_order_free(self)
     }
@@ -149,6 +189,11 @@ impl Library {
     fn aggregate(&mut self, name: &'static str, description: &'static str) -> &mut Function {
         self.add(Kind::Aggregate, name, description)
     }
+}
+
+/// Those of an array. NULL has none.
+fn elements<'a>(array: &Value<'a>) -> &'a [Value<'a>] {
+    if let Value::Array(elements) = array { elements } else { &[] }
 }
 
 /// The literal INT among a call's later arguments, which says how many values to keep.

@@ -6,7 +6,7 @@ use weir_types::{Arena, Field, SqlType, Value};
 
 use super::held::Held;
 use super::state::List;
-use super::{Done, Fold, Row, check_count, count};
+use super::{Done, Fold, Row, check_count, count, elements};
 use crate::library::Library;
 use crate::{Aggregate, Argument, EvalError, Signature};
 
@@ -62,6 +62,14 @@ impl Fold for Extreme {
 
     fn add(&self, best: &mut Held, row: Row<'_, '_>) -> Done {
         self.offer(best, row.value())
+    }
+
+    fn extreme(&self) -> Option<Ordering> {
+        Some(self.0.reverse())
+    }
+
+    fn seed(&self, best: &mut Held, result: &Value<'_>) -> Done {
+        self.offer(best, result)
     }
 
     fn merge(&self, best: &mut Held, later: &Held) -> Done {
@@ -125,6 +133,18 @@ impl Fold for Top {
             _ => Value::Null,
         };
         self.offer(ranking, row.value(), &whole);
+        Ok(())
+    }
+
+    fn seed(&self, ranking: &mut Ranking, result: &Value<'_>) -> Done {
+        for element in elements(result) {
+            match element {
+                Value::Struct([value, ..]) if self.has_others => {
+                    self.offer(ranking, value, element)
+                }
+                value => self.offer(ranking, value, &Value::Null),
+            }
+        }
         Ok(())
     }
 

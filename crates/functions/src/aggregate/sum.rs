@@ -66,6 +66,11 @@ impl Fold for Count {
         Fold::merge(self, count, &-Self::weight(row))
     }
 
+    fn seed(&self, count: &mut i64, result: &Value<'_>) -> Done {
+        *count = if let Value::BigInt(result) = *result { result } else { 0 };
+        Ok(())
+    }
+
     fn merge(&self, count: &mut i64, later: &i64) -> Done {
         *count = count.wrapping_add(*later);
         Ok(())
@@ -197,6 +202,10 @@ impl<T: Total> Fold for Sum<T> {
 
     fn retract(&self, total: &mut T, row: Row<'_, '_>) -> Done {
         Fold::merge(self, total, &self.term(row)?.negated())
+    }
+
+    fn seed(&self, total: &mut T, result: &Value<'_>) -> Done {
+        self.add_each(total, &[*result])
     }
 
     fn merge(&self, total: &mut T, later: &T) -> Done {

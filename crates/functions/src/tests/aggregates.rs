@@ -109,6 +109,40 @@ fn retracting_rows_undoes_them() {
 }
 
 #[test]
+fn a_state_that_is_seeded_with_a_result_goes_on_as_the_one_that_gave_it() {
+    for_each_aggregate(
+        |code| code.is_seedable(),
+        |name, code, rows| {
+            let ((early, late), arena) = (rows.split_at(rows.len().div_ceil(2)), Arena::new());
+            let Ok(result) = code.result(&fold(code, early), &arena) else { return };
+            let mut state = code.start();
+            code.seed(&mut state, &result).unwrap();
+            late.iter().for_each(|row| code.add(&mut state, row).unwrap());
+            assert_same(name, code, &state, &fold(code, rows));
+        },
+    );
+}
+
+#[test]
+fn a_percentile_is_within_its_stated_error_and_its_state_is_bounded() {
+    let (mut random, arena) = (Rng::with_seed(9), Arena::new());
+    for (fraction, powers, error) in [(0.07, 9.0, 0.008), (0.99, 9.0, 0.008), (0.5, 60.0, 0.07)] {
+        let literal = Some(OwnedValue::new(Value::Double(fraction)));
+        let arguments =
+            [Argument::of(SqlType::Double), Argument::Value { ty: SqlType::Double, literal }];
+        let code = aggregate("APPROX_PERCENTILE", &arguments).unwrap();
+        let mut values: Vec<_> =
+            (0..20_000).map(|_| -(10f64.powf(random.f64() * powers))).collect();
+        let state = fold(&*code, &Vec::from_iter(values.iter().map(|&it| vec![Value::Double(it)])));
+        values.sort_by(f64::total_cmp);
+        let exact = values[(fraction * 20_000.0).round() as usize - 1];
+        let Ok(Value::Double(found)) = code.result(&state, &arena) else { panic!() };
+        assert!((0.0..error).contains(&(1.0 - found / exact)), "{found} for {exact}");
+        assert!(stored(&*code, &state).len() < 16_000);
+    }
+}
+
+#[test]
 fn states_that_took_rows_in_turns_merge_in_the_order_of_arrival() {
     let three = Argument::Value { ty: SqlType::Int, literal: Some(OwnedValue::new(Value::Int(3))) };
     let arguments = [Argument::of(SqlType::BigInt), three];

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::{env, fs};
 
 use crate::library::LIBRARY;
-use crate::{Function, Kind, aggregate, functions};
+use crate::{Function, Kind, functions};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
 
@@ -32,8 +32,7 @@ fn page() -> String {
         writeln!(page, "\n## {section}").unwrap();
         for function in functions().filter(|function| function.section == section) {
             let call = calls.iter().find(|call| call.0.name == function.name);
-            let retracts = call
-                .is_some_and(|call| aggregate(function.name, &call.1).is_ok_and(|a| a.retracts()));
+            let retracts = call.is_some_and(|call| call.2.retracts);
             page += &entry(function, retracts);
         }
     }

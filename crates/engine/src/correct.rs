@@ -1,0 +1,63 @@
+//! Rewrites a table's rows after an edit of the filters and projections above its state.
+
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+use weir_plan::Plan;
+use weir_types::Arena;
+
+use crate::flow::{Change, Next, Outcome};
+use crate::table::{ROWS, Readable};
+use crate::{BuildError, Direction, build};
+
+/// Two plans that derive a table's rows from the same state.
+pub struct Correction {
+    old: Rc<dyn Readable>,
+    new: Rc<dyn Readable>,
+    /// Equal rows would be written alike.
+    has_same_sink: bool,
+}
+
+impl Correction {
+    pub fn new(old: &Plan, new: &Plan) -> Result<Self, BuildError> {
+        let has_same_sink = old.sink == new.sink;
+        Ok(Self { old: build::readable(old)?, new: build::readable(new)?, has_same_sink })
+    }
+
+    /// Corrects up to `rows` entries, from the key `from`. Returns the key of the next, if any.
+    pub(crate) fn page(
+        &self,
+        from: &[u8],
+        rows: usize,
+        sink: &mut Next<'_, '_>,
+    ) -> Outcome<Option<Vec<u8>>> {
+        let (state, mut page) = (sink.cx.state, Vec::new());
+        state.scan(
+            from.max(&[ROWS]),
+            Some(&[ROWS + 1]),
+            Direction::Forward,
+            &mut |key, value| {
+                page.push((key.to_vec(), value.to_vec()));
+                if page.len() > rows { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            },
+        )?;
+        let next = if page.len() > rows { page.pop().map(|(key, _)| key) } else { None };
+        let mut arena = Arena::new();
+        for (key, value) in &page {
+            arena.reset();
+            let before = self.old.stored(&key[1..], value, &arena, &Default::default())?;
+            let now = self.new.stored(&key[1..], value, &arena, sink.failures)?;
+            let is_same = self.has_same_sink && before.change.row == now.change.row;
+            let shown = now.change.row.is_some();
+            // A window that has yet to close goes out in its own time.
+            if now.pending || (shown == now.shown && (is_same || !shown)) {
+                continue;
+            }
+            sink.push(&Change { headers: Some(&[]), ..now.change })?;
+            if shown != now.shown {
+                sink.cx.output.state(key, Some(&self.new.with_shown(value, shown)?));
+            }
+        }
+        Ok(next)
+    }
+}

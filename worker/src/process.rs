@@ -4,11 +4,12 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use weir_kafka::{Connection, KafkaLog};
-use weir_runtime::{Deployment, Ordinal, Services, Stop, SystemClock, Worker};
+use weir_runtime::{Deployment, Ordinal, Runner, Services, Stop, SystemClock};
 
 use crate::http::{Observed, router};
 use crate::memory::{self, Shares};
@@ -16,11 +17,13 @@ use crate::{RocksStore, socket};
 
 /// Left beside a store that has failed, so that the next start discards it.
 const DAMAGED: &str = "damaged";
+/// Well within a pod's grace period. Ending at any point is as safe as a crash.
+const STOP_DEADLINE: Duration = Duration::from_secs(10);
 
 /// Run a share of one query's tasks.
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// The deployment, as the operator writes it.
+    /// The deployment to start from. Later ones are read from Kafka.
     #[arg(long, value_name = "FILE")]
     pub deployment: PathBuf,
     /// How to reach Kafka, as the operator writes it.
@@ -64,19 +67,19 @@ pub fn run(options: Options) -> anyhow::Result<()> {
         registry: connection.registry()?,
         budget: shares.runtime,
     };
-    let mut worker = Worker::new(Arc::new(deployment), Ordinal(options.ordinal), services);
-    socket::serve(&options.socket, worker.monitor())
+    let mut worker = Runner::new(Arc::new(deployment), Ordinal(options.ordinal), services);
+    socket::serve(&options.socket, worker.monitors())
         .with_context(|| format!("listening on {}", options.socket.display()))?;
     let stopping =
-        serve(options.listen, Observed { monitor: worker.monitor(), store: store.clone() })?;
+        serve(options.listen, Observed { monitors: worker.monitors(), store: store.clone() })?;
 
     while !stopping.load(Ordering::Relaxed) {
         match worker.step() {
             Ok(step) => worker.wait(step),
             Err(stop) => {
                 if let Stop::Store(_) = stop {
-                    // A folder needs no free block, and the disk may be full.
-                    std::fs::create_dir(options.state.join(DAMAGED))
+                    // An empty file needs no free block, and the disk may be full.
+                    std::fs::File::create(options.state.join(DAMAGED))
                         .with_context(|| stop.clone())?;
                 }
                 return Err(stop.into());
@@ -93,7 +96,7 @@ fn open_store(state: &Path, memory: usize) -> anyhow::Result<RocksStore> {
     if damaged.exists() {
         tracing::warn!("discarding local state, which failed before");
         std::fs::remove_dir_all(&folder)?;
-        std::fs::remove_dir(&damaged)?;
+        std::fs::remove_file(&damaged)?;
     }
     RocksStore::open(&folder, memory).with_context(|| format!("opening {}", folder.display()))
 }
@@ -109,6 +112,9 @@ fn serve(address: SocketAddr, observed: Observed) -> anyhow::Result<Arc<AtomicBo
         runtime.spawn(async move {
             signal.recv().await;
             stopping.store(true, Ordering::Relaxed);
+            tokio::time::sleep(STOP_DEADLINE).await;
+            tracing::warn!("Kafka is slow to answer, so the worker ends without a last commit");
+            std::process::exit(1);
         });
     }
     std::thread::spawn(move || {

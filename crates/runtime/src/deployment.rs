@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use weir_plan::{Plan, RelationKind, Stage, StageId};
 use weir_types::{Offset, Partition};
 
-use crate::Partitioner;
+use crate::store::Slot;
+use crate::{Mode, Offsets, Partitioner, QueryId, Transition};
 
 /// Counts a query's deployments, from 1. Only the workers of the latest can commit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,10 +25,6 @@ pub struct TaskId {
     pub partition: Partition,
 }
 
-/// A query's identity in Kafka, with which the names of its own topics begin.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct QueryId(String);
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Deployment {
@@ -35,7 +32,16 @@ pub struct Deployment {
     pub query: QueryId,
     /// The cluster that runs the query.
     pub owner: String,
+    /// The set of workers that runs it. They adopt the later epochs of their own workload alone.
+    pub workload: String,
+    /// Stands for the SQL that the plan was compiled from.
+    pub origin: String,
+    /// Names the state. No two states of a query share a number, even if one was cancelled.
     pub state_version: u32,
+    /// The highest state version so far.
+    pub newest_version: u32,
+    /// The user's `stateVersion` when this state was begun.
+    pub requested_version: u32,
     pub epoch: Epoch,
     /// The id of the progress topic. With another, state would be there but its offsets gone.
     pub progress_id: String,
@@ -43,17 +49,30 @@ pub struct Deployment {
     pub plan: Plan,
     /// The sources that are not read in place, by name.
     pub repartitioned: BTreeSet<String>,
+    pub mode: Mode,
+    /// Some standbys are about to become owners, and their workers must say when they are warm.
+    pub is_moving: bool,
     pub workers: u32,
     /// One for each stage of the plan.
     pub stages: Vec<Layout>,
+    /// By topic. A stage that only merges its sources has as many tasks as the largest has.
+    pub source_partitions: BTreeMap<String, u32>,
     pub sink_partitions: u32,
-    /// By topic, where a partition is read from until there is progress. Otherwise its start.
-    pub starts: BTreeMap<String, Vec<Offset>>,
+    /// Where a partition is read from until there is progress. With none, or -1, its start.
+    pub starts: Offsets,
+    /// Where the input that its results rest on begins, in each stream.
+    pub history: Offsets,
     /// By topic, the progress topics of the queries that write a source.
     pub upstreams: BTreeMap<String, Vec<String>>,
     pub settings: Settings,
     /// The names of the incidents that the user has accepted.
     pub accepted: BTreeSet<String>,
+    /// By name, the id of each sink and source that Weir created for the query.
+    pub created: BTreeMap<String, String>,
+    /// The topics of earlier states, which are deleted once their workers are fenced.
+    pub retired: BTreeSet<String>,
+    /// The state that is being built to replace this one, by the same workers in the same epoch.
+    pub rebuild: Option<Box<Deployment>>,
 }
 
 /// Where a stage's keys and tasks are. Its vectors have an entry for each partition.
@@ -96,36 +115,26 @@ impl Default for Settings {
     }
 }
 
-impl QueryId {
-    /// `<prefix>weir.<namespace>.<name>`. A character of `name` that a topic cannot have, or that
-    /// separates the parts of a topic's name, is written as `-` and its bytes in hex.
-    pub fn new(prefix: &str, namespace: &str, name: &str) -> Self {
-        let escape = |byte: u8| match byte {
-            b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => char::from(byte).to_string(),
-            _ => format!("-{byte:02x}"),
-        };
-        Self(format!("{prefix}weir.{namespace}.{}", name.bytes().map(escape).collect::<String>()))
-    }
-
-    /// Also the name of the consumer group that mirrors its progress.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn epoch_topic(&self) -> String {
-        format!("{self}.epoch")
-    }
-
-    pub fn progress_topic(&self) -> String {
-        format!("{self}.progress")
-    }
-
-    pub fn dead_letter_topic(&self) -> String {
-        format!("{self}.dead-letters")
-    }
-}
-
 impl Deployment {
+    /// The change that is under way, which goes on only by deploying again.
+    pub fn transition(&self) -> Option<Transition> {
+        Some(match (&self.mode, &self.rebuild) {
+            (Mode::Live, None) if self.is_moving => Transition::Moving,
+            (Mode::Live, None) => return None,
+            (Mode::Live, Some(_)) | (Mode::Rebuilding { .. }, _) => Transition::Rebuilding,
+            (Mode::Draining { .. }, None) => Transition::Draining,
+            (Mode::Draining { .. }, Some(_)) | (Mode::Reconciling, _) => Transition::HandingOver,
+            (Mode::WarmingUp { .. }, _) => Transition::WarmingUp,
+            (Mode::Seeding, _) => Transition::Seeding,
+            (Mode::Correcting { .. }, _) => Transition::Correcting,
+        })
+    }
+
+    /// Itself, and its rebuild if it has one.
+    pub fn states(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.rebuild.as_deref())
+    }
+
     pub fn changelog_topic(&self, stage: StageId) -> String {
         format!("{}.v{}.changelog-{stage}", self.query, self.state_version)
     }
@@ -133,6 +142,17 @@ impl Deployment {
     /// The shuffle that `stage` writes.
     pub fn shuffle_topic(&self, stage: StageId) -> String {
         format!("{}.v{}.shuffle-{stage}", self.query, self.state_version)
+    }
+
+    /// Where a table's rows go while its state is being rebuilt.
+    pub fn staging_topic(&self) -> String {
+        format!("{}.v{}.staging", self.query, self.state_version)
+    }
+
+    /// Whether the staging topic is in use.
+    pub(crate) fn is_staged(&self) -> bool {
+        matches!(self.mode, Mode::Rebuilding { .. } | Mode::Reconciling)
+            && self.plan.sink.written().is_some_and(|sink| sink.kind == RelationKind::Table)
     }
 
     pub fn transactional_id(&self, ordinal: Ordinal) -> String {
@@ -150,7 +170,26 @@ impl Deployment {
 
     /// Whether its workers have anything to store.
     pub fn has_state(&self) -> bool {
-        self.plan.stages().iter().any(has_state)
+        self.states().any(|state| state.plan.stages().iter().any(has_state))
+    }
+
+    /// The partitions that a source must keep, if state or shuffled rows are placed by them.
+    pub(crate) fn fixed_partitions(&self, topic: &str) -> Option<u32> {
+        let is_fixed = |it: &Stage<'_>| has_state(it) || it.sources().count() < it.inputs.len();
+        let reads = |it: &Stage<'_>| it.sources().any(|source| source.topic.name == topic);
+        let fixes = self.plan.stages().iter().any(|stage| is_fixed(stage) && reads(stage));
+        self.source_partitions.get(topic).copied().filter(|_| fixes)
+    }
+
+    /// Where a partition of a source is first read from, unless that is its start.
+    pub(crate) fn start(&self, topic: &str, kind: RelationKind, at: Partition) -> Option<Offset> {
+        // A table is read whole, even if a stream on the same topic is not.
+        let applies = kind == RelationKind::Stream || self.plan.sources().count() == 1;
+        self.starts.get(topic)?.get(at.0 as usize).copied().filter(|it| applies && it.0 >= 0)
+    }
+
+    pub(crate) fn slot(&self, task: TaskId) -> Slot {
+        Slot { state_version: self.state_version, task }
     }
 
     /// The tasks that `ordinal` runs.
@@ -164,7 +203,7 @@ impl Deployment {
             .filter(move |task| self.layout(task.stage).standbys(task.partition).contains(&ordinal))
     }
 
-    fn tasks(&self) -> impl Iterator<Item = TaskId> {
+    pub(crate) fn tasks(&self) -> impl Iterator<Item = TaskId> {
         self.stages.iter().zip(0..).flat_map(|(layout, stage)| {
             (0..layout.partitions())
                 .map(move |p| TaskId { stage: StageId(stage), partition: Partition(p) })
@@ -196,13 +235,6 @@ impl Layout {
     }
 }
 
-impl TaskId {
-    pub(crate) fn prefix(self) -> [u8; 5] {
-        let [a, b, c, d] = self.partition.0.to_be_bytes();
-        [self.stage.0, a, b, c, d]
-    }
-}
-
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-{}", self.stage, self.partition)
@@ -219,4 +251,4 @@ macro_rules! display_inner {
     )*};
 }
 
-display_inner!(Epoch, Ordinal, QueryId);
+display_inner!(Epoch, Ordinal);

@@ -28,6 +28,7 @@ pub enum IncidentKind {
     SinkNotEmpty,
     OwnedElsewhere,
     RebuildNeeded,
+    HistoryExpired,
 }
 
 impl Incident {

@@ -3,28 +3,25 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use weir_types::{Offset, Partition};
+use weir_types::Partition;
 
-use crate::{Log, LogError, Position, Reader, Tail};
+use crate::tail::Snapshot;
+use crate::{Log, LogError, Reader};
 
 pub(crate) struct Latest {
-    tail: Tail,
-    /// The end when reading began. Open transactions count, since they can hide later commits.
-    end: Offset,
+    snapshot: Snapshot,
     values: BTreeMap<Vec<u8>, Vec<u8>>,
 }
 
 impl Latest {
     pub fn open(log: &dyn Log, reader: &mut dyn Reader, topic: &str) -> Result<Self, LogError> {
-        let start = log.offsets(topic, 1, Position::Start)?[0];
-        let end = log.offsets(topic, 1, Position::End)?[0];
-        let tail = Tail::open(reader, topic, Partition(0), start)?;
-        Ok(Self { tail, end, values: BTreeMap::new() })
+        let snapshot = Snapshot::open(log, reader, topic, Partition(0))?;
+        Ok(Self { snapshot, values: BTreeMap::new() })
     }
 
     /// Reads what has arrived. Returns whether there was anything.
     pub fn poll(&mut self) -> Result<bool, LogError> {
-        self.tail.read(|record| {
+        self.snapshot.tail.read(|record| {
             let key = record.key.unwrap_or_default().to_vec();
             match record.value {
                 Some(value) => self.values.insert(key, value.to_vec()),
@@ -36,10 +33,18 @@ impl Latest {
 
     /// Whether all that was written before `open` has been read.
     pub fn is_complete(&self) -> bool {
-        self.tail.position() >= self.end
+        self.snapshot.is_complete()
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &[u8]> {
-        self.values.values().map(Vec::as_slice)
+    /// Whether nothing more could be read, though an open transaction may hide more.
+    pub fn is_caught_up(&self) -> bool {
+        self.snapshot.tail.is_caught_up()
+    }
+
+    /// Those whose keys begin with `prefix`.
+    pub fn values(&self, prefix: &str) -> impl Iterator<Item = &[u8]> {
+        let matching =
+            self.values.iter().filter(move |(key, _)| key.starts_with(prefix.as_bytes()));
+        matching.map(|(_, value)| value.as_slice())
     }
 }

@@ -1,7 +1,8 @@
 //! Commit, restore and epochs, over a log, a store and a clock.
 //!
 //! [`deploy`] turns a plan into a [`Deployment`], and each [`Worker`] runs its share of one. A
-//! worker is a synchronous step function, so the same code runs on Kafka and in a simulation.
+//! [`Runner`] takes a process from one deployment to the next. Both are synchronous step functions,
+//! so the same code runs on Kafka and in a simulation.
 
 mod clock;
 mod deploy;
@@ -10,8 +11,11 @@ mod incident;
 mod latest;
 mod log;
 mod memory;
+mod mode;
 mod monitor;
 mod partitioner;
+mod query_id;
+mod runner;
 mod status;
 mod store;
 mod tail;
@@ -21,18 +25,21 @@ mod worker;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use deploy::{
-    CoPartitioning, Refusal, Request, Start, declare, deploy, prepare, publish, recorded,
+    CoPartitioning, Refusal, Request, Start, declare, deploy, prepare, publish, recorded, remove,
 };
-pub use deployment::{Deployment, Epoch, Layout, OnBadRecord, Ordinal, QueryId, Settings, TaskId};
+pub use deployment::{Deployment, Epoch, Layout, OnBadRecord, Ordinal, Settings, TaskId};
 pub use incident::{Incident, IncidentKind};
 pub use log::{
-    Cursor, Destination, Fetched, Log, LogError, Place, Position, Reader, TopicInfo, TopicSpec,
-    UNSTAMPED, Writer,
+    Cursor, Destination, Fetched, Load, Log, LogError, Place, Position, Reader, TopicInfo,
+    TopicSpec, UNSTAMPED, Writer,
 };
 pub use memory::{MemoryLog, MemoryStore, StoredRecord};
-pub use monitor::{Freshness, Monitor};
+pub use mode::{Mode, Offsets, Transition};
+pub use monitor::{Freshness, Monitor, Monitors};
 pub use partitioner::Partitioner;
-pub use status::{Activity, InputStatus, Status, Totals};
+pub use query_id::QueryId;
+pub use runner::Runner;
+pub use status::{Activity, InputStatus, RestoreStatus, Status, Totals};
 pub use store::{Batch, Store};
 pub use tail::Tail;
 pub use transient::{Transient, TransientError};

@@ -46,12 +46,12 @@ pub enum Position<'a> {
     End,
     /// The first record stamped at or after this time, or else the end.
     Time(Timestamp),
-    /// Where a consumer group has got to, or else the start.
+    /// Where a consumer group has got to, or else -1.
     Group(&'a str),
 }
 
 /// An offset in a partition of a topic.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub topic: String,
     pub partition: Partition,
@@ -67,6 +67,15 @@ pub trait Log: Send + Sync {
 
     /// Does nothing if the topic exists.
     fn create_topic(&self, spec: &TopicSpec) -> Result<(), LogError>;
+
+    /// Does nothing if the topic is gone.
+    fn delete_topic(&self, name: &str) -> Result<(), LogError>;
+
+    /// Forgets a consumer group's offsets, if it has any.
+    fn delete_group(&self, group: &str) -> Result<(), LogError>;
+
+    /// How many consumers are in a group now.
+    fn group_members(&self, group: &str) -> Result<usize, LogError>;
 
     /// The milliseconds that a topic keeps tombstones for, if it is compacted.
     fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError>;
@@ -122,6 +131,24 @@ pub trait Cursor: Send {
 
     /// Headers are slow to parse, so they are asked for apart.
     fn headers(&self, index: usize) -> Vec<Header>;
+
+    /// A cursor that fetches nothing ahead is always light, and so is never released.
+    fn load(&self) -> Load {
+        Load::Light
+    }
+
+    /// Drops the batch and all that it has fetched ahead. The next fetch goes on from `next`.
+    fn release(&mut self, _next: Offset) {}
+}
+
+/// The memory that a cursor holds, beside the buffer that its reader was given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Load {
+    Light,
+    /// Far more, since the partition's records were written in large batches.
+    Heavy,
+    /// It has not heard from the partition yet.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

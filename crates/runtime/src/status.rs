@@ -14,6 +14,8 @@ pub struct Status {
     pub activity: Activity,
     /// Each partition that the worker reads, shuffles included.
     pub inputs: Vec<InputStatus>,
+    /// Each partition of a changelog, while state is being restored.
+    pub restores: Vec<RestoreStatus>,
     /// Set while a source's records all fail to decode: the source, and the last reason.
     pub undecodable: Option<String>,
     /// The latest event time that has been written.
@@ -21,6 +23,8 @@ pub struct Status {
     /// The memory that cached state takes.
     pub cache_bytes: u64,
     pub totals: Totals,
+    /// That of the state which is being built beside this one.
+    pub rebuild: Option<Box<Status>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,6 +59,16 @@ pub struct InputStatus {
     pub partition: Partition,
     /// The offsets that are still to be read.
     pub lag: u64,
+}
+
+/// In offsets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RestoreStatus {
+    pub topic: String,
+    pub partition: Partition,
+    pub done: u64,
+    pub remaining: u64,
 }
 
 /// Counts of committed work, since the process started.

@@ -1,14 +1,19 @@
 //! A worker's local store: an ordered cache of its tasks' changelogs.
 //!
-//! A key is a task's stage and partition, then the key that the engine chose.
+//! A key is a task's state version, stage and partition, then the key that the engine chose.
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use weir_engine::{Direction, State, StateError, Visitor};
 use weir_types::key;
 
 use crate::TaskId;
+
+/// The first bytes of the keys that are no task's state. No state version is that high.
+pub(crate) const SCRATCH: u8 = 254;
+pub(crate) const CHECKPOINTS: u8 = 255;
 
 pub trait Store: State + Send + Sync {
     /// Applies all of the batch or none. A crash may lose the latest batches, but only whole.
@@ -58,15 +63,32 @@ impl Batch {
     }
 }
 
+/// Names one task's part of a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Slot {
+    pub state_version: u32,
+    pub task: TaskId,
+}
+
+impl Slot {
+    #[inline]
+    pub fn prefix(self) -> [u8; 9] {
+        let [a, b, c, d] = self.state_version.to_be_bytes();
+        let [e, f, g, h] = self.task.partition.0.to_be_bytes();
+        [a, b, c, d, self.task.stage.0, e, f, g, h]
+    }
+}
+
 /// One task's part of a store.
 pub(crate) struct TaskState<'a> {
     store: &'a dyn Store,
-    prefix: [u8; 5],
+    prefix: [u8; 9],
 }
 
 impl<'a> TaskState<'a> {
-    pub fn new(store: &'a dyn Store, task: TaskId) -> Self {
-        Self { store, prefix: task.prefix() }
+    pub fn new(store: &'a dyn Store, slot: Slot) -> Self {
+        Self { store, prefix: slot.prefix() }
     }
 
     pub fn clear(&self) -> Result<(), StateError> {
@@ -80,7 +102,7 @@ impl<'a> TaskState<'a> {
     }
 
     fn end(&self) -> Vec<u8> {
-        key::successor(&self.prefix).expect("no stage is numbered 255")
+        key::successor(&self.prefix).expect("no state version is that high")
     }
 }
 

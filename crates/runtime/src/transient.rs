@@ -139,6 +139,18 @@ impl Log for Overlay {
         self.memory.create_topic(spec)
     }
 
+    fn delete_topic(&self, name: &str) -> Result<(), LogError> {
+        self.memory.delete_topic(name)
+    }
+
+    fn delete_group(&self, group: &str) -> Result<(), LogError> {
+        self.memory.delete_group(group)
+    }
+
+    fn group_members(&self, group: &str) -> Result<usize, LogError> {
+        self.real.group_members(group)
+    }
+
     fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError> {
         self.holder(topic).tombstone_retention(topic)
     }

@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 use weir_plan::FORMAT_VERSION;
 use weir_types::{Partition, Record};
 
-use super::{Refusal, SMALL_BUFFER, read_until};
+use super::{Refusal, SMALL_BUFFER, read_until, topics};
 use crate::latest::Latest;
 use crate::versioned::{from_json, to_json};
 use crate::{Deployment, Epoch, FormatError, Log, LogError, Ordinal, QueryId, Writer};
+
+const KEY: &str = "epoch";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct EpochRecord {
@@ -19,7 +21,7 @@ pub(crate) struct EpochRecord {
 
 impl EpochRecord {
     pub fn from_topic(topic: &Latest) -> Result<Option<Self>, FormatError> {
-        topic.values().next().map(|json| from_json("the epoch record", json)).transpose()
+        topic.values(KEY).next().map(|json| from_json("the epoch record", json)).transpose()
     }
 
     fn read(log: &dyn Log, query: &QueryId) -> Result<Option<Self>, Refusal> {
@@ -37,7 +39,7 @@ impl EpochRecord {
         let query = &self.deployment.query;
         let topic = writer.destination(&query.epoch_topic())?;
         let json = to_json(self);
-        let record = Record { key: Some(b"epoch"), value: Some(&json), ..crate::UNSTAMPED };
+        let record = Record { key: Some(KEY.as_bytes()), value: Some(&json), ..crate::UNSTAMPED };
         writer.send(topic, Partition(0), record);
         writer.commit()
     }
@@ -76,12 +78,11 @@ pub fn publish(log: &dyn Log, deployment: &Deployment) -> Result<(), Refusal> {
     let (mut epoch, mut unfenced) = (Epoch(0), Vec::new());
     if let Some(mut current) = EpochRecord::read(log, &deployment.query)? {
         current.finish_fencing(log, &mut *writer)?;
-        let current = current.deployment;
-        if current == *deployment {
+        if current.deployment == *deployment {
+            retire(log, deployment);
             return Ok(());
         }
-        epoch = current.epoch;
-        unfenced.extend((0..current.workers).map(|n| current.transactional_id(Ordinal(n))));
+        (epoch, unfenced) = (current.deployment.epoch, transactional_ids(&current.deployment));
     }
     if deployment.epoch.0 != epoch.0 + 1 {
         return Err(Refusal::Overtaken);
@@ -89,5 +90,39 @@ pub fn publish(log: &dyn Log, deployment: &Deployment) -> Result<(), Refusal> {
     let mut next =
         EpochRecord { version: FORMAT_VERSION, deployment: deployment.clone(), unfenced };
     next.write(&mut *writer)?;
-    Ok(next.finish_fencing(log, &mut *writer)?)
+    next.finish_fencing(log, &mut *writer)?;
+    retire(log, deployment);
+    Ok(())
+}
+
+/// Fences a query's workers, and deletes its consumer group and its own topics, but for those
+/// that `keep` holds back.
+///
+/// The record goes last, so it can be called again after any failure.
+pub fn remove(log: &dyn Log, query: &QueryId, keep: &dyn Fn(&str) -> bool) -> Result<(), Refusal> {
+    let delete = |name: String| if keep(&name) { Ok(()) } else { log.delete_topic(&name) };
+    if let Some(deployment) = recorded(log, query)? {
+        for id in transactional_ids(&deployment) {
+            log.writer(&id, SMALL_BUFFER)?;
+        }
+        let states = topics::of_states(&deployment).into_iter().map(|spec| spec.name);
+        states.chain(deployment.retired).try_for_each(delete)?;
+    }
+    log.delete_group(query.as_str())?;
+    let others = [query.dead_letter_topic(), query.progress_topic(), query.epoch_topic()];
+    Ok(others.into_iter().try_for_each(delete)?)
+}
+
+fn transactional_ids(deployment: &Deployment) -> Vec<String> {
+    let ordinals = || (0..deployment.workers).map(Ordinal);
+    deployment.states().flat_map(|it| ordinals().map(|n| it.transactional_id(n))).collect()
+}
+
+/// A topic that cannot be deleted does no harm, and stays on the list for the next time.
+fn retire(log: &dyn Log, deployment: &Deployment) {
+    for name in &deployment.retired {
+        if let Err(error) = log.delete_topic(name) {
+            tracing::warn!("topic `{name}` is no longer used, but cannot be deleted: {error}");
+        }
+    }
 }

@@ -1,9 +1,16 @@
 //! Turns a plan into a deployment: checks its topics, creates its own, and records the epoch.
 
 mod assign;
+mod edit;
 pub(crate) mod epoch;
+mod first;
+mod history;
+mod layout;
+mod moves;
 mod placement;
 mod prepare;
+mod rebuild;
+mod reports;
 mod sample;
 mod topics;
 
@@ -11,15 +18,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use weir_plan::Plan;
-use weir_types::{Offset, Timestamp};
+use weir_types::Timestamp;
 
-pub use epoch::{publish, recorded};
-pub(crate) use prepare::moved_keys;
+pub(crate) use edit::moved_keys;
+pub use epoch::{publish, recorded, remove};
 pub use prepare::prepare;
 pub(crate) use topics::TOMBSTONE_RETENTION;
 pub use topics::declare;
 
-use crate::{Deployment, FormatError, Incident, Log, LogError, QueryId, Reader, Settings};
+use crate::{Deployment, FormatError, Incident, Log, LogError, Offsets, QueryId, Reader, Settings};
 
 /// What the user asked for.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,13 +34,23 @@ pub struct Request {
     pub query: QueryId,
     /// Identifies the cluster, so that two never run one query unasked.
     pub owner: String,
+    /// Identifies the set of workers, so that one which has been replaced never runs again.
+    pub workload: String,
     /// As compiled.
     pub plan: Plan,
+    /// Stands for the SQL. While it is the recorded one, and not empty, the recorded plan is kept.
+    pub origin: String,
+    /// Any change of it rebuilds the state.
+    pub state_version: u32,
     pub workers: u32,
     pub standbys: u32,
     pub co_partitioning: CoPartitioning,
     /// Where streams are first read from. Absent, it is the earliest, and the sink must be empty.
     pub start: Option<Start>,
+    /// Before it, a new query builds state and writes nothing.
+    pub emit_from: Option<Start>,
+    /// Whether a new query begins with the totals that its sink holds.
+    pub seed_from_sink: bool,
     /// By topic, the queries that write a source. They are deployed first.
     pub upstreams: BTreeMap<String, Vec<QueryId>>,
     pub settings: Settings,
@@ -60,8 +77,7 @@ pub enum Start {
     Latest,
     Time(Timestamp),
     Group(String),
-    /// By topic, an offset for each partition.
-    Offsets(BTreeMap<String, Vec<Offset>>),
+    Offsets(Offsets),
 }
 
 /// Why a query is not deployed.
@@ -79,6 +95,15 @@ pub enum Refusal {
     /// The request and the topics disagree.
     #[error("{0}")]
     Invalid(String),
+    #[error(
+        "the query cannot go on from its state: {0}; revert the edit, or change `stateVersion` to rebuild"
+    )]
+    NeedsRebuild(String),
+    /// Preparing again resolves it, once the group's consumers have left.
+    #[error(
+        "consumer group `{0}` still has members, whose results this query would repeat; stop them"
+    )]
+    GroupIsActive(String),
     #[error(transparent)]
     Incident(#[from] Incident),
     #[error(transparent)]
@@ -94,11 +119,16 @@ impl Request {
         Self {
             query,
             owner: "local".to_owned(),
+            workload: String::new(),
             plan,
+            origin: String::new(),
+            state_version: 1,
             workers: 1,
             standbys: 0,
             co_partitioning: CoPartitioning::default(),
             start: None,
+            emit_from: None,
+            seed_from_sink: false,
             upstreams: BTreeMap::new(),
             settings: Settings::default(),
             dead_letter_retention: 30 * 86_400_000,
@@ -122,6 +152,8 @@ impl Request {
 }
 
 /// Prepares and publishes in one go. The epoch moves only if something has changed.
+///
+/// Call it again, every second or two, while the result has a [`Deployment::transition`].
 pub fn deploy(log: &dyn Log, request: &Request) -> Result<Deployment, Refusal> {
     let deployment = prepare(log, request, recorded(log, &request.query)?.as_ref())?;
     publish(log, &deployment)?;

@@ -1,22 +1,61 @@
 //! Co-partitioning: makes sure that equal keys meet in each stage that needs them to.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_plan::{Plan, Relation, RelationKind, Stage};
+use weir_plan::{Node, Plan, Relation, RelationKind, Stage};
 
 use super::sample::Sample;
-use super::{CoPartitioning, Refusal};
-use crate::{Log, LogError, Partitioner};
+use super::{CoPartitioning, Refusal, Request, topics};
+use crate::{Deployment, Log, LogError, Partitioner, TopicInfo};
 
 const FIX: &str = "or set `coPartitioning: Repartition` for Weir to shuffle the rows";
 
 pub struct Placement<'a> {
     pub log: &'a dyn Log,
     /// Of each source, by topic.
-    pub partitions: &'a BTreeMap<String, u32>,
+    partitions: BTreeMap<String, u32>,
+    /// By name, the id of each source and sink that it has created.
+    pub created: RefCell<BTreeMap<String, String>>,
 }
 
-impl Placement<'_> {
+impl<'a> Placement<'a> {
+    /// The request's sources must exist. Those that only `previous` reads may be gone.
+    pub fn new(
+        log: &'a dyn Log,
+        request: &Request,
+        previous: Option<&Deployment>,
+    ) -> Result<Self, Refusal> {
+        let mut this = Self { log, partitions: BTreeMap::new(), created: RefCell::default() };
+        for source in request.plan.sources() {
+            let partitions = this.note(source, topics::source(log, source)?);
+            this.partitions.insert(source.topic.name.clone(), partitions);
+        }
+        for source in previous.iter().flat_map(|it| it.plan.sources()) {
+            let name = &source.topic.name;
+            if !this.partitions.contains_key(name) {
+                this.partitions.extend(log.topic(name)?.map(|it| (name.clone(), it.partitions)));
+            }
+        }
+        Ok(this)
+    }
+
+    /// The partitions of a plan's sink, which has `default` of them if it is new.
+    pub fn sink(&self, plan: &Plan, default: u32) -> Result<u32, LogError> {
+        let Some(sink) = plan.sink.written() else { return Ok(0) };
+        Ok(self.note(sink, topics::sink(self.log, plan, sink, default)?))
+    }
+
+    fn note(&self, relation: &Relation, (topic, is_new): (TopicInfo, bool)) -> u32 {
+        self.created.borrow_mut().extend(is_new.then(|| (relation.topic.name.clone(), topic.id)));
+        topic.partitions
+    }
+
+    /// Whether all of a stage's sources exist.
+    pub fn knows(&self, stage: &Stage<'_>) -> bool {
+        stage.sources().all(|source| self.partitions.contains_key(&source.topic.name))
+    }
+
     pub fn count(&self, source: &Relation) -> u32 {
         self.partitions[&source.topic.name]
     }
@@ -46,9 +85,11 @@ impl Placement<'_> {
         Ok(moved)
     }
 
-    /// The partitions of a stage's sources, which must agree, if it has any.
+    /// The partitions of a stage's sources, if it has any. Where keys must meet, they must agree.
     pub fn partitions(&self, stage: &Stage<'_>) -> Result<Option<u32>, Refusal> {
-        let Some(first) = stage.anchor() else { return Ok(None) };
+        let Some(first) = stage.anchor().filter(|_| stage.is_keyed()) else {
+            return Ok(stage.sources().map(|source| self.count(source)).max());
+        };
         match stage.sources().find(|other| self.count(other) != self.count(first)) {
             None => Ok(Some(self.count(first))),
             Some(other) => Err(Refusal::NotCoPartitioned(format!(
@@ -69,10 +110,11 @@ impl Placement<'_> {
         mode: CoPartitioning,
         previous: Option<Partitioner>,
     ) -> Result<Option<Partitioner>, Refusal> {
-        let Some(anchor) = stage.anchor().filter(|anchor| self.count(anchor) > 1) else {
+        let Some(anchor) = stage.sources().find(|source| self.count(source) > 1) else {
             return Ok(Some(Partitioner::Murmur2));
         };
-        let shuffled_in = stage.sources().count() < stage.inputs.len();
+        let broadcasts = stage.nodes().iter().filter(|it| matches!(it, Node::Lookup(_))).count();
+        let shuffled_in = stage.sources().count() + broadcasts < stage.inputs.len();
         if !stage.is_keyed() || (mode == CoPartitioning::Trust && !shuffled_in) {
             return Ok(None);
         }

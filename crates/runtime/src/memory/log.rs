@@ -101,10 +101,6 @@ impl MemoryLog {
         self.0.broker.lock().topics.iter().flatten().map(|segment| segment.size).sum()
     }
 
-    pub fn delete_topic(&self, topic: &str) {
-        self.change().names.remove(topic);
-    }
-
     pub fn add_partitions(&self, topic: &str, count: u32) -> Result<(), LogError> {
         let mut broker = self.change();
         let topic = broker.id(topic)?;
@@ -213,6 +209,22 @@ impl Log for MemoryLog {
         Ok(())
     }
 
+    fn delete_topic(&self, name: &str) -> Result<(), LogError> {
+        let broker = &mut *self.change();
+        broker.groups.retain(|(_, topic, _), _| topic != name);
+        broker.names.remove(name);
+        Ok(())
+    }
+
+    fn delete_group(&self, group: &str) -> Result<(), LogError> {
+        self.0.broker.lock().groups.retain(|(name, ..), _| name != group);
+        Ok(())
+    }
+
+    fn group_members(&self, _: &str) -> Result<usize, LogError> {
+        Ok(0)
+    }
+
     /// It is never compacted, but answers as a topic with the same settings would.
     fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError> {
         Ok(self.0.broker.lock().tombstone_retentions.get(topic).copied())
@@ -235,7 +247,8 @@ impl Log for MemoryLog {
             };
             let segment = broker.segment(id, partition)?;
             Ok(match position {
-                Position::Start | Position::Group(_) => group.unwrap_or(Offset(segment.start)),
+                Position::Start => Offset(segment.start),
+                Position::Group(_) => group.unwrap_or(Offset(-1)),
                 Position::End => segment.end(),
                 Position::Time(time) => (segment.stable(segment.start).flatten())
                     .find(|record| record.timestamp >= time)

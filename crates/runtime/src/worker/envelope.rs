@@ -39,7 +39,8 @@ pub fn write_marks(epoch: Epoch, marks: &[(Partition, Mark)], out: &mut Vec<u8>)
     for (sender, mark) in marks {
         pack::write_unsigned(sender.0.into(), out);
         pack::write_signed(mark.time.0, out);
-        out.push(mark.idle.into());
+        pack::write_unsigned(mark.idle_at.map_or(0, |read| read + 1), out);
+        out.push(mark.finished.into());
     }
 }
 
@@ -66,7 +67,9 @@ fn read_body(mut bytes: &[u8]) -> Result<Envelope<'_>, Corrupt> {
             while !input.is_empty() {
                 let sender = pack::read_unsigned(input)? as usize;
                 let time = Timestamp(pack::read_signed(input)?);
-                marks.push((sender, Mark { time, idle: pack::read_byte(input)? != 0 }));
+                let idle_at = pack::read_unsigned(input)?.checked_sub(1);
+                let finished = pack::read_byte(input)? != 0;
+                marks.push((sender, Mark { time, idle_at, finished }));
             }
             Ok(Envelope::Marks(epoch, marks))
         }

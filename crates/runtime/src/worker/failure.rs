@@ -3,7 +3,7 @@
 use weir_engine::{BuildError, StateError};
 use weir_formats::RegistryError;
 
-use crate::{FormatError, Incident, LogError};
+use crate::{Deployment, FormatError, Incident, LogError};
 
 /// Why a worker cannot go on in this process.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,7 +25,9 @@ pub enum Failure {
     Log(LogError),
     /// Trying again later may work.
     Wait(String),
-    /// Kafka records another epoch, or one that is not ready.
+    /// Kafka records a later epoch of the same workload.
+    Superseded(Box<Deployment>),
+    /// Kafka records some other epoch.
     NotCurrent(String),
     Incident(Incident),
     Stop(Stop),

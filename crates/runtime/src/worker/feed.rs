@@ -1,25 +1,19 @@
 //! One input of a task: a partition being read, and what is known of those who write it.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-
-use weir_plan::{Input, KeyWindow, RelationKind, Stage};
+use weir_plan::{Input, KeyWindow, RelationKind, Stage, StageId};
 use weir_types::{ColumnKind, Offset, Partition, Record, Timestamp};
 
 use super::Host;
 use super::failure::Failure;
+use super::hearsay::Hearsay;
 use super::progress::InputProgress;
 use super::resume::Resume;
 use super::senders::{Mark, Senders};
 use super::topics::Topics;
-use super::upstream::Report;
 use crate::deploy::moved_keys;
-use crate::deployment::has_state;
+use crate::mode::drives;
 use crate::partitioner::hashed_part;
-use crate::{Incident, IncidentKind, Partitioner, Place, Reader, Tail};
-
-/// Reports that wait for the reader to reach them. Past this many, the newest is replaced.
-const PENDING_REPORTS: usize = 64;
+use crate::{Incident, IncidentKind, LogError, Partitioner, Place, Reader, Tail};
 
 pub struct Feed {
     pub topic: String,
@@ -27,26 +21,36 @@ pub struct Feed {
     pub partition: Partition,
     pub kind: RelationKind,
     pub origin: Origin,
+    /// Its topic has fewer partitions than its stage has tasks.
+    pub is_absent: bool,
     pub tail: Tail,
     pub senders: Senders,
     /// The event time of the next record, once merging has asked for it.
     pub next_time: Option<Timestamp>,
+    /// Where it ends in this epoch, if it does.
+    pub bound: Option<Bound>,
+    /// The event time of the first record past the bound, once there is one.
+    pub held_at: Option<Timestamp>,
     /// The position in the last commit.
     pub committed: Option<Offset>,
-    reports: VecDeque<Arc<Report>>,
-    /// The end that the last report spoke of. A record past it shows that a writer has woken.
-    reported_end: Offset,
-    last_record: Offset,
-    /// The writers have said more than the newest report holds.
-    has_news: bool,
-    /// Rows have come that no report speaks of.
-    has_woken: bool,
+    pub hearsay: Hearsay,
     was_caught_up: bool,
 }
 
 pub enum Origin {
-    Source { reads_headers: bool, check: Option<PlacementCheck> },
-    Shuffle,
+    Source {
+        reads_headers: bool,
+        check: Option<PlacementCheck>,
+    },
+    /// The one that this stage writes.
+    Shuffle(StageId),
+}
+
+#[derive(Clone, Copy)]
+pub enum Bound {
+    Before(Offset),
+    /// Where its senders have finished.
+    Senders,
 }
 
 pub struct PlacementCheck {
@@ -66,6 +70,7 @@ impl Feed {
     ) -> Result<Self, Failure> {
         let (deployment, progress) = (&host.deployment, resume.progress);
         let layout = deployment.layout(stage.id);
+        let is_absent = matches!(input, Input::Source(scan) if partition.0 >= deployment.source_partitions[&scan.source.topic.name]);
         let (name, origin, senders) = match input {
             Input::Source(scan) => {
                 let source = &scan.source;
@@ -76,7 +81,8 @@ impl Feed {
                 let check = (layout.partitioner.filter(|_| partitions > 1)).map(|partitioner| {
                     PlacementCheck { partitioner, partitions, window: source.window }
                 });
-                let writers = deployment.upstreams.get(&source.topic.name).map_or(0, Vec::len);
+                let writers = deployment.upstreams.get(&source.topic.name).filter(|_| !is_absent);
+                let writers = writers.map_or(0, Vec::len);
                 let origin = Origin::Source { reads_headers, check };
                 (source.topic.name.clone(), origin, Senders::new(writers, &[]))
             }
@@ -86,17 +92,35 @@ impl Feed {
                 let is_current = resume.epoch == deployment.epoch;
                 let known: Vec<_> =
                     known.iter().map(|mark| mark.awake_unless(is_current)).collect();
-                (deployment.shuffle_topic(*from), Origin::Shuffle, Senders::new(count, &known))
+                (
+                    deployment.shuffle_topic(*from),
+                    Origin::Shuffle(*from),
+                    Senders::new(count, &known),
+                )
             }
         };
         let topic = topics.get(&name)?;
-        if has_state(stage) && topic.partitions() > layout.partitions() {
-            let cause = moved_keys(&name, layout.partitions(), topic.partitions());
+        if let Some(before) = host.outgrown(&name, topic.partitions()) {
+            let cause = moved_keys(&name, before, topic.partitions());
             return Err(Incident::new(IncidentKind::PartitionsAdded, &cause, cause.clone()).into());
         }
-        let from = resume.offset(host, topic, partition, input.kind())?;
+        let until = deployment.mode.until().filter(|_| drives(&deployment.plan, input));
+        let bound = until.map(|until| match origin {
+            Origin::Source { .. } => {
+                let offset = until.get(&name).and_then(|it| it.get(partition.0 as usize));
+                Bound::Before(offset.copied().filter(|_| !is_absent).unwrap_or(Offset(0)))
+            }
+            Origin::Shuffle(_) => Bound::Senders,
+        });
+        let tail = if is_absent {
+            Tail::absent()
+        } else {
+            let from = resume.offset(host, topic, partition, input.kind())?;
+            Tail::open(reader, &name, partition, from)?.ending_at(topic.end(partition)?)
+        };
         Ok(Self {
-            tail: Tail::open(reader, &name, partition, from)?,
+            tail,
+            is_absent,
             topic_id: topic.id.clone(),
             topic: name,
             partition,
@@ -104,70 +128,53 @@ impl Feed {
             origin,
             senders,
             next_time: None,
+            bound,
+            held_at: None,
             committed: progress.map(|progress| progress.offset),
-            reports: VecDeque::new(),
-            reported_end: Offset(i64::MAX),
-            last_record: Offset(-1),
-            has_news: false,
-            has_woken: false,
+            hearsay: Hearsay::new(partition),
             was_caught_up: false,
         })
     }
 
     pub fn is_shuffle(&self) -> bool {
-        matches!(self.origin, Origin::Shuffle)
+        matches!(self.origin, Origin::Shuffle(_))
     }
 
     /// Takes what has arrived.
-    pub fn fill(&mut self, has_news: bool) -> Result<(), Failure> {
-        self.tail.fill()?;
-        self.has_news = has_news;
-        self.apply_reports();
-        Ok(())
+    pub fn fill(&mut self) -> Result<(), LogError> {
+        // The record that it was the time of may have been dropped, to be fetched again.
+        self.next_time = self.next_time.filter(|_| self.tail.has_record());
+        self.tail.fill().map(drop)
     }
 
-    pub fn awaits_report(&self) -> bool {
-        self.has_woken && self.reports.is_empty()
-    }
-
-    pub fn add_report(&mut self, report: Arc<Report>) {
-        self.reports.truncate(PENDING_REPORTS);
-        self.reports.push_back(report);
-    }
-
-    /// Adopts the reports whose rows have all been read. A report's ends can take in rows of a
-    /// writer that woke just after its mark, so idleness counts only if nothing newer denies it.
-    #[inline]
-    fn apply_reports(&mut self) {
-        let end = |report: &Report| report.ends[self.partition.0 as usize];
-        while self.reports.len() > usize::from(self.has_news)
-            && let Some(report) = self.reports.pop_front_if(|it| end(it) <= self.tail.position())
-        {
-            if self.senders.marks().len() != report.marks.len() {
-                self.senders = Senders::new(report.marks.len(), &[]);
-            }
-            let newest = self.reports.back().unwrap_or(&report);
-            for (n, mark) in report.marks.iter().enumerate() {
-                if mark.idle {
-                    self.senders.settle(n);
-                }
-                self.senders.hear(n, mark.awake_unless(newest.marks.get(n) == Some(mark)));
-            }
-            (self.reported_end, self.has_woken) = (end(&report), false);
-        }
-        let is_past = self.tail.has_record() || self.last_record >= self.reported_end;
-        if is_past && self.tail.position() >= self.reported_end {
-            self.senders.wake_all();
-            (self.reported_end, self.has_woken) = (Offset(i64::MAX), true);
-        }
+    /// Takes up the reports that hold by now. With `has_news`, a newer one is on its way.
+    pub fn listen(&mut self, has_news: bool) {
+        self.hearsay.has_news = has_news;
+        self.hearsay.apply(&self.tail, &mut self.senders);
     }
 
     /// Moves past the next record, which is at `offset`.
     #[inline]
     pub fn pass(&mut self, offset: Offset) {
-        (self.next_time, self.last_record) = (None, offset);
+        (self.next_time, self.hearsay.last_record) = (None, offset);
         self.tail.pass(offset);
-        self.apply_reports();
+        self.hearsay.apply(&self.tail, &mut self.senders);
+    }
+
+    /// Whether it has a bound, and all before that has been read.
+    pub fn is_spent(&self) -> bool {
+        self.bound.is_some_and(|bound| match bound {
+            Bound::Before(end) => {
+                self.held_at.is_some() || (self.tail.is_caught_up() && self.tail.position() >= end)
+            }
+            Bound::Senders => self.senders.have_finished(),
+        })
+    }
+
+    /// The time that its unread rows are no older than, unless they are out of order.
+    #[inline]
+    pub fn frontier(&self) -> Timestamp {
+        self.senders.frontier().min(self.held_at.unwrap_or(Timestamp::MAX))
     }
 
     /// Whether there is nothing to read, and its writers have nothing to write.
@@ -192,6 +199,7 @@ impl Feed {
     pub fn progress(&self) -> InputProgress {
         let senders: &[Mark] = if self.is_shuffle() { self.senders.marks() } else { &[] };
         InputProgress {
+            topic: self.topic.clone(),
             topic_id: self.topic_id.clone(),
             offset: self.tail.position(),
             senders: senders.to_vec(),

@@ -1,18 +1,26 @@
 //! A worker: runs its tasks of one deployment, a step at a time, and starts again after a failure.
 
+mod audit;
+mod chore;
 mod envelope;
 mod failure;
 mod feed;
+mod hearsay;
+mod open;
 mod progress;
+mod report;
 mod restore;
 mod resume;
+mod seats;
 mod senders;
 mod session;
+mod standbys;
 mod start;
 mod task;
 mod topics;
 mod transaction;
 mod upstream;
+mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,12 +30,13 @@ use weir_types::{Timestamp, Value, Window};
 
 use self::failure::Failure;
 pub use self::failure::Stop;
+pub(crate) use self::progress::{Progress, Warmth};
 use self::session::Session;
 use self::start::Start;
-use crate::deployment::has_state;
+use self::watch::{Standing, Watch};
 use crate::{
-    Activity, Clock, Deployment, Incident, IncidentKind, Log, LogError, Monitor, Ordinal, Place,
-    Store,
+    Activity, Clock, Deployment, Incident, IncidentKind, Log, LogError, Mode, Monitor, Ordinal,
+    Place, Reader, Store,
 };
 
 /// Takes a push query's rows: key, window, row and timestamp.
@@ -36,6 +45,7 @@ pub type RowSink<'a> =
 
 /// The longest that a worker sleeps, and so how soon it notices the clock.
 const LONGEST_SLEEP: Duration = Duration::from_millis(100);
+const WATCH_BUFFER: usize = 64 << 10;
 const FIRST_RETRY: i64 = 100;
 const LAST_RETRY: i64 = 5_000;
 
@@ -88,6 +98,9 @@ struct Worked(bool);
 
 /// What stays the same from one session to the next.
 struct Host {
+    /// What Kafka's record of the epoch must be.
+    recorded: Arc<Deployment>,
+    /// That, or its rebuild.
     deployment: Arc<Deployment>,
     ordinal: Ordinal,
     monitor: Monitor,
@@ -101,21 +114,45 @@ struct Host {
 pub struct Worker {
     host: Host,
     state: State,
+    halt: Option<Halt>,
     retry_after: i64,
 }
 
+/// Why a worker can go on only in a later epoch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Halt {
+    Paused,
+    Fenced,
+}
+
 enum State {
-    Down { until: Timestamp },
+    Down {
+        until: Timestamp,
+    },
     Starting(Box<Start>),
     Running(Box<Session>),
+    /// It is halted, and reads the epoch's record without a writer, which would fence another.
+    Watching(Box<Watch>, Box<dyn Reader>),
+    Superseded(Box<Deployment>),
 }
 
 impl Worker {
     pub fn new(deployment: Arc<Deployment>, ordinal: Ordinal, services: Services) -> Self {
-        let Services { log, store, clock, registry, budget } = services;
-        let monitor = Monitor::new(deployment.clone(), store.clone());
-        let host = Host { deployment, ordinal, monitor, log, store, clock, registry, budget };
-        Self { host, state: State::Down { until: Timestamp::MIN }, retry_after: FIRST_RETRY }
+        Self::of_state(deployment.clone(), deployment, ordinal, services)
+    }
+
+    /// `deployment` is one of the states of `recorded`.
+    pub(crate) fn of_state(
+        recorded: Arc<Deployment>,
+        deployment: Arc<Deployment>,
+        ordinal: Ordinal,
+        Services { log, store, clock, registry, budget }: Services,
+    ) -> Self {
+        let monitor = Monitor::new(deployment.clone(), ordinal, store.clone());
+        let host =
+            Host { recorded, deployment, ordinal, monitor, log, store, clock, registry, budget };
+        let state = State::Down { until: Timestamp::MIN };
+        Self { host, state, halt: None, retry_after: FIRST_RETRY }
     }
 
     pub fn monitor(&self) -> Monitor {
@@ -139,7 +176,8 @@ impl Worker {
             Step::Idle => LONGEST_SLEEP,
         };
         match &mut self.state {
-            State::Down { .. } => std::thread::sleep(timeout),
+            State::Down { .. } | State::Superseded(_) => std::thread::sleep(timeout),
+            State::Watching(_, reader) => reader.wait(timeout),
             State::Starting(start) => start.reader.wait(timeout),
             State::Running(session) => session.reader.wait(timeout),
         }
@@ -161,11 +199,37 @@ impl Worker {
         Some(session.positions())
     }
 
+    /// Whether it may have work that only its own inputs can announce.
+    pub(crate) fn has_tasks(&self) -> bool {
+        match &self.state {
+            State::Running(session) => session.has_tasks(),
+            other => matches!(other, State::Starting(_)),
+        }
+    }
+
+    /// The later epoch of the same workload that has ended this worker, if one has.
+    pub(crate) fn successor(&self) -> Option<Deployment> {
+        let State::Superseded(next) = &self.state else { return None };
+        Some(Deployment::clone(next))
+    }
+
     fn advance(&mut self, rows: &mut RowSink<'_>) -> Result<Step, Failure> {
         let (host, now) = (&self.host, self.host.clock.now());
         match &mut self.state {
             State::Down { until } if now < *until => return Ok(Step::until(*until, now)),
+            State::Down { .. } if self.halt.is_some() => {
+                let mut reader = host.log.reader(WATCH_BUFFER)?;
+                self.state = State::Watching(Box::new(Watch::open(host, &mut *reader)?), reader);
+            }
             State::Down { .. } => self.state = State::Starting(Box::new(Start::new(host)?)),
+            // An operator records the next epoch before it fences, so a rival did this.
+            State::Watching(watch, _) => match watch.poll(host)? {
+                Standing::Current if self.halt == Some(Halt::Fenced) => {
+                    return Err(Failure::Stop(Stop::Fenced));
+                }
+                _ => return Ok(Step::Waiting(LONGEST_SLEEP)),
+            },
+            State::Superseded(_) => return Ok(Step::Waiting(LONGEST_SLEEP)),
             State::Starting(start) if !start.is_complete() => {
                 if !start.poll(host)?.0 && !start.is_complete() {
                     return Ok(Step::Waiting(LONGEST_SLEEP));
@@ -191,42 +255,54 @@ impl Worker {
 
     /// Drops all that is uncommitted, and settles when to start again.
     fn fail(&mut self, failure: Failure) -> Result<Step, Stop> {
-        let waiting = |reason: String| Activity::Waiting { reason };
-        let activity = match failure {
+        let now = self.host.clock.now();
+        let reason = match failure {
             Failure::Stop(stop) => return Err(self.stopped_by(stop)),
-            Failure::Log(LogError::Fenced) => return Err(self.stopped_by(Stop::Fenced)),
-            Failure::Log(LogError::TooLarge { topic }) => {
-                let message = format!(
-                    "a record is larger than topic `{topic}` accepts; raise its `max.message.bytes`; accepting tries again"
-                );
-                let facts = format!("{topic} {}", self.host.deployment.epoch);
-                Activity::Paused {
-                    incident: Incident::new(IncidentKind::RecordTooLarge, facts, message),
-                }
+            Failure::Superseded(next) => {
+                self.state = State::Superseded(next);
+                return Ok(Step::Worked);
             }
-            Failure::Incident(incident) => Activity::Paused { incident },
-            Failure::Log(error) => waiting(error.to_string()),
-            Failure::Wait(reason) => waiting(reason),
+            _ if self.halt == Some(Halt::Fenced) => return Err(self.stopped_by(Stop::Fenced)),
+            Failure::Log(LogError::Fenced) => return Ok(self.halt(Halt::Fenced)),
+            Failure::Log(LogError::TooLarge { topic }) => {
+                return Ok(self.pause(self.too_large(&topic)));
+            }
+            Failure::Incident(incident) => return Ok(self.pause(incident)),
+            Failure::Log(error) => error.to_string(),
+            Failure::Wait(reason) => reason,
             Failure::NotCurrent(reason) => {
                 self.host.monitor.withdraw_all();
-                waiting(reason)
+                self.halt = None;
+                reason
             }
         };
-        let (query, now) = (&self.host.deployment.query, self.host.clock.now());
-        let until = match &activity {
-            Activity::Paused { incident } => {
-                tracing::error!(%query, "paused: {incident}");
-                Timestamp::MAX
-            }
-            _ => {
-                tracing::warn!(%query, "starting again in {} ms: {activity:?}", self.retry_after);
-                now.plus(self.retry_after)
-            }
-        };
+        let (query, until) = (&self.host.deployment.query, now.plus(self.retry_after));
+        tracing::warn!(%query, "trying again in {} ms: {reason}", self.retry_after);
+        if self.halt.is_none() {
+            self.host.monitor.report().activity = Activity::Waiting { reason };
+        }
         self.state = State::Down { until };
         self.retry_after = (self.retry_after * 2).min(LAST_RETRY);
-        self.host.monitor.report().activity = activity;
         Ok(Step::until(until, now))
+    }
+
+    fn too_large(&self, topic: &str) -> Incident {
+        let message = format!(
+            "a record is larger than topic `{topic}` accepts; raise its `max.message.bytes`; accepting tries again"
+        );
+        let facts = format!("{topic} {}", self.host.deployment.epoch);
+        Incident::new(IncidentKind::RecordTooLarge, facts, message)
+    }
+
+    fn pause(&mut self, incident: Incident) -> Step {
+        tracing::error!(query = %self.host.deployment.query, "paused: {incident}");
+        self.host.monitor.report().activity = Activity::Paused { incident };
+        self.halt(Halt::Paused)
+    }
+
+    fn halt(&mut self, halt: Halt) -> Step {
+        (self.halt, self.state) = (Some(halt), State::Down { until: Timestamp::MIN });
+        Step::Worked
     }
 
     fn stopped_by(&mut self, stop: Stop) -> Stop {
@@ -234,7 +310,7 @@ impl Worker {
         stop
     }
 
-    fn stop(&mut self, reason: &str) {
+    pub(crate) fn stop(&mut self, reason: &str) {
         self.host.monitor.withdraw_all();
         self.host.monitor.report().activity = Activity::Stopped { reason: reason.to_owned() };
         self.state = State::Down { until: Timestamp::MAX };
@@ -251,19 +327,10 @@ impl Host {
         self.budget.reader / cursors.max(1)
     }
 
-    /// The partitions of a source topic, as deployed, and whether state is placed by them.
-    fn source(&self, topic: &str) -> Option<(u32, bool)> {
-        let stages = self.deployment.plan.stages();
-        let stage =
-            stages.iter().find(|it| it.sources().any(|source| source.topic.name == topic))?;
-        Some((self.deployment.layout(stage.id).partitions(), has_state(stage)))
-    }
-
-    fn source_partitions(&self, topic: &str) -> Option<u32> {
-        self.source(topic).map(|(partitions, _)| partitions)
-    }
-
-    fn outgrew_state(&self, topic: &str, now: u32) -> bool {
-        self.source(topic).is_some_and(|(before, has_state)| has_state && now != before)
+    /// The partitions that a source had, if it must keep them and `now` has others.
+    fn outgrown(&self, topic: &str, now: u32) -> Option<u32> {
+        // A draining state reads no further than it could before.
+        let reads_on = !matches!(self.deployment.mode, Mode::Draining { .. });
+        self.deployment.fixed_partitions(topic).filter(|&before| reads_on && before != now)
     }
 }

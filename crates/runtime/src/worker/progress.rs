@@ -1,4 +1,4 @@
-//! What a task commits about itself, to the query's progress topic. It is a stored format.
+//! What tasks and workers commit about themselves, to the query's progress topic. It is a stored format.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use weir_types::{Offset, Timestamp};
 use super::senders::Mark;
 use crate::latest::Latest;
 use crate::versioned::from_json;
-use crate::{Epoch, FormatError, TaskId};
+use crate::{Epoch, FormatError, Ordinal, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,11 +33,20 @@ pub struct Progress {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct InputProgress {
+    pub topic: String,
     pub topic_id: String,
     /// The next to be read.
     pub offset: Offset,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub senders: Vec<Mark>,
+}
+
+/// Says that all of a worker's standbys have caught up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Warmth {
+    pub version: u8,
+    pub epoch: Epoch,
+    pub worker: Ordinal,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,10 +65,20 @@ impl Progress {
     /// Each task's, by state version.
     pub fn all(topic: &Latest) -> Result<BTreeMap<u32, BTreeMap<TaskId, Self>>, FormatError> {
         let mut all = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for json in topic.values() {
+        for json in topic.values("v") {
             let progress: Self = from_json("a progress record", json)?;
             all.entry(progress.state_version).or_default().insert(progress.task, progress);
         }
         Ok(all)
+    }
+}
+
+impl Warmth {
+    pub fn key(&self) -> String {
+        format!("worker-{}", self.worker)
+    }
+
+    pub fn all(topic: &Latest) -> Result<Vec<Self>, FormatError> {
+        topic.values("worker-").map(|json| from_json("a progress record", json)).collect()
     }
 }

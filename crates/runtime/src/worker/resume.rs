@@ -30,11 +30,8 @@ impl Resume<'_> {
     ) -> Result<Offset, Failure> {
         let deployment = &host.deployment;
         let (name, start, end) = (&topic.name, topic.start(partition)?, topic.end(partition)?);
-        let given = deployment.starts.get(name).and_then(|it| it.get(partition.0 as usize));
-        // A table is read whole, even if a stream on the same topic is not.
-        let given = given
-            .filter(|_| relation == RelationKind::Stream || deployment.plan.sources().count() == 1);
-        let wanted = self.progress.map(|it| it.offset).or(given.copied()).unwrap_or(start);
+        let given = deployment.start(name, relation, partition);
+        let wanted = self.progress.map(|it| it.offset).or(given).unwrap_or(start);
         let is_recreated = self.progress.is_some_and(|it| it.topic_id != topic.id) || wanted > end;
         let (kind, from, message) = if is_recreated {
             let message = format!(

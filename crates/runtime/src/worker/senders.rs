@@ -8,17 +8,29 @@ use weir_types::Timestamp;
 pub struct Mark {
     /// Rows that it writes later are no older than this, unless they are out of order.
     pub time: Timestamp,
-    /// It had reached the end of all its inputs.
-    pub idle: bool,
+    /// Set if it had reached the end of all its inputs, to the sum of their offsets.
+    pub idle_at: Option<u64>,
+    /// It has done all that the epoch's mode asks.
+    pub finished: bool,
 }
 
 impl Mark {
     /// Silence is not idleness: a task that has said nothing may yet write any time.
-    pub const SILENT: Self = Self { time: Timestamp::MIN, idle: false };
+    pub const SILENT: Self = Self::at(Timestamp::MIN);
 
-    /// Idleness lapses with its epoch: the task may be restoring elsewhere while input arrives.
+    /// That of a task which is at work.
+    pub const fn at(time: Timestamp) -> Self {
+        Self { time, idle_at: None, finished: false }
+    }
+
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.idle_at.is_some()
+    }
+
+    /// Only time outlasts an epoch: the task may be restoring elsewhere while input arrives.
     pub fn awake_unless(self, is_current: bool) -> Self {
-        Self { idle: self.idle && is_current, ..self }
+        if is_current { self } else { Self::at(self.time) }
     }
 }
 
@@ -27,6 +39,8 @@ pub struct Senders {
     marks: Vec<Mark>,
     /// Those that have not been idle yet, and so may still be in their first backlog.
     unsettled: Vec<usize>,
+    /// How much each must say that it has read, to be believed idle.
+    owed: Vec<u64>,
     frontier: Timestamp,
 }
 
@@ -36,23 +50,49 @@ impl Senders {
         let mut senders = Self {
             marks: vec![Mark::SILENT; count],
             unsettled: (0..count).collect(),
+            owed: Vec::new(),
             frontier: if count == 0 { Timestamp::MAX } else { Timestamp::MIN },
         };
         known.iter().enumerate().for_each(|(sender, mark)| senders.hear(sender, *mark));
         senders
     }
 
+    /// Starts afresh if there are not `count` of them.
+    pub fn recount(&mut self, count: usize) {
+        if count != self.marks.len() {
+            *self = Self { owed: std::mem::take(&mut self.owed), ..Self::new(count, &[]) };
+        }
+    }
+
     #[inline]
     pub fn hear(&mut self, sender: usize, mark: Mark) {
         let Some(known) = self.marks.get_mut(sender) else { return };
         let before = *known;
-        *known = Mark { time: before.time.max(mark.time), idle: mark.idle };
-        if mark.idle {
+        *known = Mark { time: before.time.max(mark.time), ..mark };
+        if mark.is_idle() {
             self.settle(sender);
         }
-        if self.marks[sender] != before && (before.idle || before.time == self.frontier) {
+        if self.marks[sender] != before && (before.is_idle() || before.time == self.frontier) {
             self.recompute();
         }
+    }
+
+    /// Notes how much each sender's inputs hold. One that has yet to read what they held before is
+    /// asked for no more, or it might never be seen to catch up.
+    pub fn expect(&mut self, holds: &[u64]) {
+        self.owed.resize(holds.len(), 0);
+        for (sender, &holds) in holds.iter().enumerate() {
+            let owed = self.owed[sender];
+            if owed == 0 || holds < owed || self.is_idle(sender) {
+                self.owed[sender] = holds;
+            }
+        }
+        self.recompute();
+    }
+
+    fn is_idle(&self, sender: usize) -> bool {
+        let idle_at = self.marks.get(sender).and_then(|mark| mark.idle_at);
+        idle_at.is_some_and(|read| self.owed.get(sender).is_none_or(|&owed| read >= owed))
     }
 
     /// Notes that a sender has got through its first backlog.
@@ -65,15 +105,14 @@ impl Senders {
     pub fn wake_all(&mut self) {
         let latest = self.marks.iter().map(|mark| mark.time).max().unwrap_or(Timestamp::MIN);
         let reached = self.frontier.min(latest);
-        self.marks
-            .iter_mut()
-            .for_each(|mark| *mark = Mark { time: mark.time.max(reached), idle: false });
+        self.marks.iter_mut().for_each(|mark| *mark = Mark::at(mark.time.max(reached)));
         self.recompute();
     }
 
     fn recompute(&mut self) {
-        let active = self.marks.iter().filter(|mark| !mark.idle);
-        self.frontier = active.map(|mark| mark.time).min().unwrap_or(Timestamp::MAX);
+        let active = (0..self.marks.len()).filter(|&sender| !self.is_idle(sender));
+        self.frontier =
+            active.map(|sender| self.marks[sender].time).min().unwrap_or(Timestamp::MAX);
     }
 
     /// The time of the slowest sender that is not idle, or the end of time if all are.
@@ -90,6 +129,10 @@ impl Senders {
         self.unsettled.is_empty()
     }
 
+    pub fn have_finished(&self) -> bool {
+        self.marks.iter().all(|mark| mark.finished)
+    }
+
     pub fn marks(&self) -> &[Mark] {
         &self.marks
     }
@@ -100,7 +143,7 @@ mod tests {
     use super::*;
 
     fn at(time: i64, idle: bool) -> Mark {
-        Mark { time: Timestamp(time), idle }
+        Mark { idle_at: idle.then_some(0), ..Mark::at(Timestamp(time)) }
     }
 
     #[test]

@@ -1,20 +1,21 @@
 //! The commit loop: processes input, and commits output, state and progress as one.
 
-use weir_types::{Partition, Record, Timestamp};
+use weir_types::{Partition, Timestamp};
 
+use super::audit::Audit;
+use super::chore::{self, Chore};
 use super::failure::Failure;
 use super::feed::Feed;
-use super::restore::Restore;
+use super::report::report;
 use super::senders::Mark;
-use super::start::check_epoch;
-use super::task::{Task, Turn};
+use super::standbys::Standbys;
+use super::task::{Duty, Interruption, Task, Turn};
 use super::transaction::Transaction;
 use super::upstream::Upstreams;
-use super::{Host, RowSink, Step, Worked};
+use super::watch::Watch;
+use super::{Host, RowSink, Step, Worked, seats};
 use crate::clock::has_passed;
-use crate::latest::Latest;
-use crate::versioned::to_json;
-use crate::{Batch, Destination, Freshness, InputStatus, Place, Reader, UNSTAMPED};
+use crate::{Mode, Place, Reader};
 
 /// With more than this many offsets to read, commits are stretched to `LONG_INTERVAL`.
 const BEHIND: u64 = 10_000;
@@ -26,13 +27,14 @@ const UPKEEP_INTERVAL: i64 = 15_000;
 
 pub struct Session {
     tasks: Vec<Task>,
-    standbys: Vec<Restore>,
+    chore: Option<Box<dyn Chore>>,
+    standbys: Standbys,
     upstreams: Upstreams,
+    audit: Audit,
     /// An idle worker commits nothing, so only this tells it that it has been replaced.
-    epoch: Latest,
+    epoch: Watch,
     pub reader: Box<dyn Reader>,
     transaction: Transaction,
-    progress: Destination,
     committed_at: Timestamp,
     reported_at: Timestamp,
     upkept_at: Timestamp,
@@ -43,18 +45,19 @@ pub struct Session {
 impl Session {
     pub fn new(
         host: &Host,
-        reader: Box<dyn Reader>,
-        mut transaction: Transaction,
-        tasks: Vec<Task>,
-        standbys: Vec<Restore>,
-        upstreams: Upstreams,
-        epoch: Latest,
+        mut reader: Box<dyn Reader>,
+        transaction: Transaction,
+        mut tasks: Vec<Task>,
+        standbys: Standbys,
+        epoch: Watch,
     ) -> Result<Self, Failure> {
+        tasks.retain(|task| !task.is_over());
         Ok(Self {
-            progress: transaction.writer.destination(&host.deployment.query.progress_topic())?,
+            chore: chore::of(host, with_chore(&mut tasks))?,
             tasks,
             standbys,
-            upstreams,
+            upstreams: Upstreams::open(host, &mut *reader)?,
+            audit: Audit::DUE,
             epoch,
             reader,
             transaction,
@@ -72,24 +75,18 @@ impl Session {
         self.announce_woken();
 
         for n in 0..self.tasks.len() {
-            let turn = &mut Turn { host, transaction: &mut self.transaction, rows, now };
-            let outcome = self.tasks[n].run(turn)?;
-            if let Some(incident) = self.transaction.refused.take() {
-                return Err(incident.into());
-            }
-            if outcome.is_err() || self.cache_bytes() > host.budget.cache {
-                self.commit(host, rows, Task::is_idle)?;
-            }
-            worked |= outcome?.0;
+            worked |= self.run(n, host, rows, now)?.0;
         }
-        worked |= self.follow_standbys(host)?.0;
+        worked |= self.do_chore(host, rows, now)?.0;
+        worked |= self.standbys.follow(host)?.0;
 
         let lag: u64 = self.sources().map(|feed| feed.tail.lag()).sum();
         let interval = host.deployment.settings.commit_interval;
         let is_behind = lag > BEHIND && interval > 0;
         let interval = if is_behind { interval.max(LONG_INTERVAL) } else { interval };
-        let mut is_dirty = self.tasks.iter().any(Task::is_dirty);
-        if is_dirty && has_passed(interval, self.committed_at, now) {
+        let mut is_dirty = self.tasks.iter().any(Task::is_dirty) || self.standbys.have_news();
+        let is_full = self.is_full(host);
+        if is_dirty && (is_full || has_passed(interval, self.committed_at, now)) {
             self.commit(host, rows, Task::is_idle)?;
             (worked, is_dirty) = (true, false);
         }
@@ -102,25 +99,69 @@ impl Session {
         if has_passed(UPKEEP_INTERVAL, self.upkept_at, now) {
             self.upkeep(host, now)?;
         }
+        let is_live = host.deployment.mode == Mode::Live;
         Ok(match (worked, is_dirty) {
             (true, _) => Step::Worked,
             (false, true) => Step::until(self.committed_at.plus(interval), now),
-            (false, false) if self.tasks.iter().all(Task::is_idle) => Step::Idle,
+            (false, false) if is_live && self.tasks.iter().all(Task::is_idle) => Step::Idle,
             (false, false) => Step::until(now.plus(REPORT_INTERVAL), now),
         })
     }
 
+    fn run(
+        &mut self,
+        n: usize,
+        host: &Host,
+        rows: &mut RowSink<'_>,
+        now: Timestamp,
+    ) -> Result<Worked, Failure> {
+        let turn = &mut Turn { host, transaction: &mut self.transaction, rows, now };
+        // A commit on the way may have ended some tasks.
+        let outcome = match self.tasks.get_mut(n).map(|task| task.run(turn)) {
+            None => Ok(Worked(false)),
+            Some(Ok(worked)) => Ok(worked),
+            Some(Err(Interruption::Before(failure))) => Err(failure),
+            Some(Err(Interruption::During(failure))) => return Err(failure),
+        };
+        if let Some(incident) = self.transaction.refused.take() {
+            return Err(incident.into());
+        }
+        if outcome.is_err() || self.is_full(host) {
+            self.commit(host, rows, Task::is_idle)?;
+        }
+        outcome
+    }
+
+    fn do_chore(
+        &mut self,
+        host: &Host,
+        rows: &mut RowSink<'_>,
+        now: Timestamp,
+    ) -> Result<Worked, Failure> {
+        let Some(chore) = &mut self.chore else { return Ok(Worked(false)) };
+        let turn = &mut Turn { host, transaction: &mut self.transaction, rows, now };
+        let tasks = with_chore(&mut self.tasks);
+        Ok(chore.step(tasks, turn, &mut *self.reader)?.unwrap_or_else(|| {
+            tasks.iter_mut().for_each(|task| task.duty = Duty::Done);
+            self.chore = None;
+            Worked(true)
+        }))
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        !self.tasks.is_empty()
+    }
+
     /// Commits what there is. A shuffle's readers are told to wait for this worker's return.
     pub fn close(&mut self, host: &Host) -> Result<(), Failure> {
-        let is_idle =
-            |task: &Task| task.is_idle() && !task.route.target.is_some_and(|it| it.is_shuffle);
+        let is_idle = |task: &Task| task.is_idle() && !task.route.is_shuffle();
         self.commit(host, &mut |_, _, _, _| {}, is_idle)?;
         self.mirror(host);
         Ok(())
     }
 
     pub fn positions(&self) -> Vec<Place> {
-        self.feeds().map(Feed::place).collect()
+        self.feeds().filter(|feed| !feed.is_absent).map(Feed::place).collect()
     }
 
     fn feeds(&self) -> impl Iterator<Item = &Feed> {
@@ -128,32 +169,40 @@ impl Session {
     }
 
     fn sources(&self) -> impl Iterator<Item = &Feed> {
-        self.feeds().filter(|feed| !feed.is_shuffle())
+        self.feeds().filter(|feed| !feed.is_shuffle() && !feed.is_absent)
     }
 
     fn cache_bytes(&self) -> usize {
         self.tasks.iter().map(|task| task.engine.memory()).sum()
     }
 
+    /// A commit copies what has changed three times over, on its way to the store.
+    fn is_full(&self, host: &Host) -> bool {
+        let changed: usize = self.tasks.iter().map(|task| task.engine.changed_bytes()).sum();
+        changed > host.budget.cache / 3 || self.cache_bytes() > host.budget.cache
+    }
+
     fn fetch(&mut self, host: &Host) -> Result<Worked, Failure> {
-        if self.epoch.poll()? {
-            check_epoch(host, &self.epoch)?;
-        }
-        let worked = self.upstreams.poll(host, |topic, report| {
+        self.epoch.poll(host)?;
+        let mut worked = self.upstreams.poll()?.0;
+        worked |= seats::arrange(&mut self.tasks, host.budget, host.clock.now()).0;
+        self.tasks.iter_mut().flat_map(|task| &mut task.feeds).try_for_each(Feed::fill)?;
+        self.audit.run(host, &mut self.tasks, &self.upstreams)?;
+        for (topic, report) in self.upstreams.reports(host)? {
             let feeds = self.tasks.iter_mut().flat_map(|task| &mut task.feeds);
-            feeds
-                .filter(|feed| feed.topic == topic)
-                .for_each(|feed| feed.add_report(report.clone()));
-        })?;
+            let feeds = feeds.filter(|feed| feed.topic == topic && !feed.is_absent);
+            feeds.for_each(|feed| feed.hearsay.add(report.clone()));
+            worked = true;
+        }
         let has_news = self.upstreams.has_news();
         self.tasks
             .iter_mut()
             .flat_map(|task| &mut task.feeds)
-            .try_for_each(|feed| feed.fill(has_news))?;
-        if self.feeds().any(Feed::awaits_report) {
+            .for_each(|feed| feed.listen(has_news));
+        if self.feeds().any(|feed| feed.hearsay.awaits_report()) {
             self.upstreams.look_again(host.clock.now());
         }
-        Ok(worked)
+        Ok(Worked(worked))
     }
 
     /// Says which idle tasks have work again before any of them writes, so that the first one's
@@ -161,8 +210,8 @@ impl Session {
     fn announce_woken(&mut self) {
         for stage in self.tasks.chunk_by_mut(|a, b| a.id.stage == b.id.stage) {
             let mut marks = Vec::new();
-            for task in stage.iter_mut().filter(|task| task.mark.idle && !task.is_idle()) {
-                (task.mark.idle, task.changed) = (false, true);
+            for task in stage.iter_mut().filter(|task| task.mark.is_idle() && !task.is_idle()) {
+                (task.mark.idle_at, task.changed) = (None, true);
                 marks.push((task.id.partition, task.mark));
             }
             send_marks(&mut self.transaction, &stage[0], &marks);
@@ -179,16 +228,16 @@ impl Session {
         let mut flushed = Vec::new();
         for stage in self.tasks.chunk_by_mut(|a, b| a.id.stage == b.id.stage) {
             let mut marks = Vec::new();
-            for task in stage.iter_mut().filter(|it| it.is_dirty() || it.mark.idle != is_idle(it)) {
+            for task in
+                stage.iter_mut().filter(|it| it.is_dirty() || it.mark.is_idle() != is_idle(it))
+            {
                 let before = (task.mark, self.transaction.batch.size());
                 let turn = &mut Turn { host, transaction: &mut self.transaction, rows, now };
                 let progress = task.flush(turn, is_idle(task))?;
-                let (key, value) = (progress.key(), to_json(&progress));
-                let record = Record { key: Some(key.as_bytes()), value: Some(&value), ..UNSTAMPED };
-                self.transaction.writer.send(self.progress, Partition(0), record);
+                self.transaction.send_progress(&progress.key(), &progress);
                 flushed.push((task.id, self.transaction.batch.size() > before.1));
                 // A row can carry a sender's time, but only a mark says that it is idle again.
-                if task.mark != before.0 || task.mark.idle {
+                if task.mark != before.0 || task.mark.is_idle() {
                     marks.push((task.id.partition, task.mark));
                 }
             }
@@ -197,8 +246,10 @@ impl Session {
         if let Some(incident) = self.transaction.refused.take() {
             return Err(incident.into());
         }
-        if flushed.is_empty() {
-            return Ok(());
+        match self.standbys.take_news(host) {
+            Some(news) => self.transaction.send_progress(&news.key(), &news),
+            None if flushed.is_empty() => return Ok(()),
+            None => {}
         }
 
         let Transaction { writer, batch, totals, .. } = &mut self.transaction;
@@ -227,6 +278,7 @@ impl Session {
         totals.commit_millis += (host.clock.now().0 - now.0).max(0) as u64;
         self.evict(host);
         self.report(host, now);
+        self.tasks.retain(|task| !task.is_over());
         Ok(())
     }
 
@@ -238,43 +290,9 @@ impl Session {
         }
     }
 
-    fn follow_standbys(&mut self, host: &Host) -> Result<Worked, Failure> {
-        let (mut worked, mut batch) = (false, Batch::default());
-        for standby in &mut self.standbys {
-            worked |= standby.poll(host, &mut batch)?.0;
-            if standby.is_complete() {
-                host.monitor.serve(standby.task(), Freshness::Standby { lag: standby.remaining() });
-            }
-        }
-        Ok(Worked(worked))
-    }
-
     fn report(&mut self, host: &Host, now: Timestamp) {
         self.reported_at = now;
-        let feeds = || self.tasks.iter().flat_map(|task| task.feeds.iter().zip(&task.health));
-        let inputs = feeds().map(|(feed, _)| InputStatus {
-            topic: feed.topic.clone(),
-            partition: feed.partition,
-            lag: feed.tail.lag(),
-        });
-        // A few bad records among good ones are only dead letters.
-        let failing =
-            feeds().find(|(_, (failures, any_good))| *failures >= if *any_good { 100 } else { 3 });
-        let latest = self.tasks.iter().map(|task| task.latest).max();
-
-        let mut status = host.monitor.report();
-        status.inputs = inputs.collect();
-        status.undecodable = failing.map(|(feed, _)| {
-            format!(
-                "no recent record of `{}` can be decoded: {}",
-                feed.topic, self.transaction.undecodable.0
-            )
-        });
-        status.event_time = latest.filter(|&time| time > Timestamp::MIN);
-        status.cache_bytes = self.cache_bytes() as u64;
-        if self.transaction.totals.commits > 0 {
-            status.totals.add(std::mem::take(&mut self.transaction.totals));
-        }
+        report(host, &self.tasks, &self.standbys, &mut self.transaction);
     }
 
     fn upkeep(&mut self, host: &Host, now: Timestamp) -> Result<(), Failure> {
@@ -288,7 +306,7 @@ impl Session {
         sources.dedup();
         for (name, id) in sources {
             let topic = host.log.topic(name)?.filter(|topic| topic.id == *id);
-            if topic.is_none_or(|topic| host.outgrew_state(name, topic.partitions)) {
+            if topic.is_none_or(|topic| host.outgrown(name, topic.partitions).is_some()) {
                 return Err(Failure::Wait(format!("topic `{name}` has changed")));
             }
         }
@@ -299,9 +317,20 @@ impl Session {
     /// librdkafka can wait for ever there when the group's coordinator is not ready.
     fn mirror(&mut self, host: &Host) {
         self.unmirrored_since = None;
-        let places: Vec<_> = self.sources().filter_map(Feed::committed_place).collect();
-        host.log.mirror(host.deployment.query.as_str(), &places);
+        let mut places: Vec<_> = self.sources().filter_map(Feed::committed_place).collect();
+        // Of two inputs on one partition, the one that is behind counts.
+        places.sort();
+        places.dedup_by(|a, b| (&a.topic, a.partition) == (&b.topic, b.partition));
+        if !places.is_empty() && !matches!(host.deployment.mode, Mode::Rebuilding { .. }) {
+            host.log.mirror(host.deployment.query.as_str(), &places);
+        }
     }
+}
+
+/// They are those of the last stage, and so come last.
+fn with_chore(tasks: &mut [Task]) -> &mut [Task] {
+    let first = tasks.iter().position(|task| task.duty == Duty::Chore).unwrap_or(tasks.len());
+    &mut tasks[first..]
 }
 
 fn send_marks(transaction: &mut Transaction, sender: &Task, marks: &[(Partition, Mark)]) {

@@ -6,20 +6,23 @@ use weir_types::{Record, Timestamp};
 
 use super::envelope::{self, Envelope};
 use super::failure::Failure;
-use super::feed::{Feed, Origin};
+use super::feed::{Bound, Feed, Origin};
 use super::progress::Progress;
 use super::restore::Checkpoint;
+use super::seats::{Seat, Sitter};
 use super::senders::Mark;
 use super::transaction::{Emitter, Route, Transaction};
 use super::{Host, RowSink, Worked};
-use crate::TaskId;
 use crate::clock::has_passed;
 use crate::store::TaskState;
+use crate::{FormatError, Mode, Tail, TaskId};
 
 pub struct Task {
     pub id: TaskId,
+    pub duty: Duty,
     pub engine: weir_engine::Task,
     pub feeds: Vec<Feed>,
+    pub seat: Seat,
     pub route: Route,
     pub checkpoint: Option<Checkpoint>,
     pub phase: Phase,
@@ -44,50 +47,66 @@ pub struct Turn<'a, 'r> {
     pub now: Timestamp,
 }
 
+/// What the deployment's mode asks of a task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Duty {
+    Live,
+    /// To process its inputs up to their bounds.
+    Bounded,
+    /// To be worked on by the session's chore.
+    Chore,
+    Done,
+}
+
+impl Sitter for Task {
+    fn seat(&mut self) -> &mut Seat {
+        &mut self.seat
+    }
+
+    fn tails(&mut self) -> impl Iterator<Item = &mut Tail> {
+        self.feeds.iter_mut().map(|feed| &mut feed.tail)
+    }
+}
+
 impl Task {
     /// Processes what has been fetched, until an input runs out or must be waited for.
-    /// A failure leaves the task as it was before the record, which `Ok(Err(_))` tells.
-    pub fn run(&mut self, turn: &mut Turn<'_, '_>) -> Result<Result<Worked, Failure>, Failure> {
+    pub fn run(&mut self, turn: &mut Turn<'_, '_>) -> Result<Worked, Interruption> {
+        if matches!(self.duty, Duty::Chore | Duty::Done) {
+            return Ok(Worked(false));
+        }
         let mut worked = false;
-        let outcome = loop {
-            let processed = match self.choose(turn.now) {
-                Ok(Some(input)) => self.process(input, turn),
-                Ok(None) => break Ok(Worked(worked)),
-                Err(halt) => Err(halt),
-            };
-            match processed {
-                Ok(has_more) => {
-                    worked = true;
-                    if !has_more {
-                        break Ok(Worked(true));
-                    }
+        loop {
+            let chosen = self.choose(turn.now);
+            match chosen.and_then(|it| it.map(|input| self.process(input, turn)).transpose()) {
+                Ok(Some(true)) => worked = true,
+                Ok(last) => {
+                    worked |= last.is_some();
+                    break;
                 }
-                Err(Interruption::NeedsSchema) => {
-                    if let Err(error) = self.engine.learn(&*turn.host.registry) {
-                        break Err(error.into());
-                    }
+                Err(Setback::NeedsSchema) => {
+                    let learnt = self.engine.learn(&*turn.host.registry);
+                    learnt.map_err(|error| Interruption::Before(error.into()))?;
                 }
-                Err(Interruption::Before(failure)) => break Err(failure),
-                Err(Interruption::During(failure)) => return Err(failure),
+                Err(Setback::Interrupted(interruption)) => return Err(interruption),
             }
-        };
+        }
         if worked {
             self.last_record_at = turn.now;
         }
-        let moved = self.advance(turn)?;
-        Ok(outcome.map(|worked| Worked(worked.0 || moved)))
+        let moved = self.advance(turn).map_err(|error| Interruption::During(error.into()))?;
+        Ok(Worked(worked || moved))
     }
 
     /// The input to take a record from, if none has to be waited for.
     #[inline]
-    fn choose(&mut self, now: Timestamp) -> Result<Option<usize>, Interruption> {
-        if let [only] = &self.feeds[..] {
+    fn choose(&mut self, now: Timestamp) -> Result<Option<usize>, Setback> {
+        if let [only @ Feed { bound: None, .. }] = &self.feeds[..] {
             return Ok(only.tail.has_record().then_some(0));
         }
         let mut first = None;
         for (input, feed) in self.feeds.iter_mut().enumerate() {
             let is_stream = feed.kind == RelationKind::Stream;
-            if self.phase == Phase::Tables && is_stream {
+            if (self.phase == Phase::Tables && is_stream) || feed.is_spent() {
                 continue;
             }
             let time = match (feed.next_time, feed.tail.peek()) {
@@ -95,12 +114,17 @@ impl Task {
                 (None, Some(record)) => {
                     let time = match feed.origin {
                         Origin::Source { .. } => self.engine.timestamp(input, &record, now)?,
-                        Origin::Shuffle => match envelope::read(record.value)? {
+                        Origin::Shuffle(_) => match envelope::read(record.value)? {
                             Envelope::Row { timestamp, .. } => Some(timestamp),
                             Envelope::Marks(..) => None,
                         },
                     };
-                    *feed.next_time.insert(time.unwrap_or(Timestamp::MIN))
+                    let time = time.unwrap_or(Timestamp::MIN);
+                    if matches!(feed.bound, Some(Bound::Before(end)) if record.offset >= end) {
+                        feed.held_at = Some(time);
+                        continue;
+                    }
+                    *feed.next_time.insert(time)
                 }
                 (None, None) if !feed.tail.is_caught_up() => Timestamp::MIN,
                 (None, None) if feed.senders.are_idle() => continue,
@@ -117,16 +141,16 @@ impl Task {
 
     /// Processes the next record of `input`. Returns whether its batch has more.
     #[inline]
-    fn process(&mut self, input: usize, turn: &mut Turn<'_, '_>) -> Result<bool, Interruption> {
+    fn process(&mut self, input: usize, turn: &mut Turn<'_, '_>) -> Result<bool, Setback> {
         let Feed { tail, senders, origin, .. } = &mut self.feeds[input];
         let record = tail.peek().expect("the chosen input has a record");
         let offset = record.offset;
         // The record's place in its envelope, and its time.
         let row = match origin {
             Origin::Source { .. } => Some((0, record.timestamp)),
-            Origin::Shuffle => match envelope::read(record.value)? {
+            Origin::Shuffle(_) => match envelope::read(record.value)? {
                 Envelope::Row { sender, time, timestamp, payload } => {
-                    senders.hear(sender, Mark { time, idle: false });
+                    senders.hear(sender, Mark::at(time));
                     Some((record.value.map_or(0, <[u8]>::len) - payload.len(), timestamp))
                 }
                 Envelope::Marks(epoch, marks) => {
@@ -145,7 +169,7 @@ impl Task {
                 let record = feed.tail.peek().expect("the record is still there");
                 if let Err(incident) = feed.check_placement(&record) {
                     let accepted = incident.unless_in(&host.deployment.accepted);
-                    accepted.map_err(|incident| Interruption::Before(incident.into()))?;
+                    accepted.map_err(Setback::before)?;
                 }
                 let headers = match feed.origin {
                     Origin::Source { reads_headers: true, .. } => feed.tail.headers(),
@@ -153,7 +177,7 @@ impl Task {
                 };
                 let value = record.value.map(|value| &value[skip..]);
                 let record = Record { value, timestamp, headers: &headers, ..record };
-                Ok::<_, Interruption>(engine.process(input, &record, context)?)
+                Ok::<_, Setback>(engine.process(input, &record, context)?)
             })?;
             if !self.feeds[input].is_shuffle() {
                 turn.transaction.totals.records_read += 1;
@@ -191,8 +215,16 @@ impl Task {
     /// Writes all that the engine has held back, and the task's progress, to the transaction.
     pub fn flush(&mut self, turn: &mut Turn<'_, '_>, idle: bool) -> Result<Progress, StateError> {
         self.with_engine(turn, None, |engine, _, context, _| engine.flush(context))?;
-        self.mark = Mark { time: self.mark.time.max(self.latest.min(self.frontier)), idle };
         let deployment = &turn.host.deployment;
+        let finished = self.has_arrived() && !self.engine.is_dirty();
+        // It writes no more in this epoch, so its readers may go up to the time of what it holds.
+        let horizon = turn.now.plus(deployment.settings.max_clock_skew);
+        let is_held = finished && self.is_bounded() && self.frontier <= horizon;
+        let time = if is_held { self.frontier } else { self.latest.min(self.frontier) };
+        let read = self.feeds.iter().map(|feed| feed.tail.position().0 as u64).sum();
+        self.mark =
+            Mark { time: self.mark.time.max(time), idle_at: idle.then_some(read), finished };
+        let is_rebuild = matches!(deployment.mode, Mode::Rebuilding { .. });
         Ok(Progress {
             version: FORMAT_VERSION,
             state_version: deployment.state_version,
@@ -203,20 +235,21 @@ impl Task {
             mark: self.mark,
             phase: self.phase,
             changelog: self.checkpoint.as_ref().map(|checkpoint| checkpoint.topic_id.clone()),
-            sink_writers: (self.id.stage == deployment.last_stage())
+            sink_writers: (self.id.stage == deployment.last_stage() && !is_rebuild)
                 .then(|| deployment.layout(self.id.stage).partitions()),
         })
     }
 
     #[inline]
-    fn with_engine<T>(
+    pub fn with_engine<T>(
         &mut self,
         turn: &mut Turn<'_, '_>,
         cause: Option<usize>,
         act: impl FnOnce(&mut weir_engine::Task, &[Feed], &mut Context<'_>, &Host) -> T,
     ) -> T {
-        let frontiers = self.feeds.iter().map(|feed| feed.senders.frontier());
-        self.frontier = frontiers.min().unwrap_or(Timestamp::MAX);
+        let frontier = self.feeds.iter().map(Feed::frontier).min().unwrap_or(Timestamp::MAX);
+        let reads = matches!(self.duty, Duty::Live | Duty::Bounded);
+        self.frontier = if reads { frontier } else { Timestamp::MIN };
         let mut output = Emitter {
             host: turn.host,
             transaction: turn.transaction,
@@ -229,7 +262,7 @@ impl Task {
             frontier: self.frontier,
         };
         let mut context = Context {
-            state: &TaskState::new(&*turn.host.store, self.id),
+            state: &TaskState::new(&*turn.host.store, turn.host.deployment.slot(self.id)),
             output: &mut output,
             now: turn.now,
             frontier: self.frontier,
@@ -238,39 +271,71 @@ impl Task {
         act(&mut self.engine, &self.feeds, &mut context, turn.host)
     }
 
+    /// While a query is changing, the readers of its sink must wait for it.
     pub fn is_idle(&self) -> bool {
-        self.phase == Phase::Live && self.feeds.iter().all(Feed::is_idle)
+        let may_be = self.duty == Duty::Live || self.route.is_shuffle();
+        may_be && self.phase == Phase::Live && self.feeds.iter().all(Feed::is_idle)
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.feeds.iter().any(|feed| feed.bound.is_some())
+    }
+
+    /// Whether only a commit remains of its duty.
+    fn has_arrived(&self) -> bool {
+        let is_read = |feed: &Feed| feed.bound.is_none() || feed.is_spent();
+        match self.duty {
+            Duty::Live | Duty::Chore => false,
+            Duty::Bounded => self.phase != Phase::Tables && self.feeds.iter().all(is_read),
+            Duty::Done => true,
+        }
+    }
+
+    /// Whether it must do nothing more in this epoch. One that only feeds a lookup goes on.
+    pub fn is_over(&self) -> bool {
+        self.mark.finished && (self.duty != Duty::Bounded || self.is_bounded())
     }
 
     /// Whether a commit would have anything to say of this task.
     pub fn is_dirty(&self) -> bool {
         self.changed
             || self.engine.is_dirty()
-            || self.mark.idle != self.is_idle()
+            || self.mark.is_idle() != self.is_idle()
+            || self.mark.finished != self.has_arrived()
             || self.mark.time < self.latest.min(self.frontier)
             || self.feeds.iter().any(|feed| feed.committed != Some(feed.tail.position()))
     }
 }
 
-/// Why a record was not processed.
-enum Interruption {
-    NeedsSchema,
+pub enum Interruption {
     /// Nothing of the record has happened, so what came before it can be committed.
     Before(Failure),
     During(Failure),
 }
 
-impl From<Halt> for Interruption {
+/// Why a record was not processed.
+enum Setback {
+    NeedsSchema,
+    Interrupted(Interruption),
+}
+
+impl Setback {
+    fn before(failure: impl Into<Failure>) -> Self {
+        Self::Interrupted(Interruption::Before(failure.into()))
+    }
+}
+
+impl From<Halt> for Setback {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::NeedsSchema => Self::NeedsSchema,
-            Halt::State(error) => Self::During(error.into()),
+            Halt::State(error) => Self::Interrupted(Interruption::During(error.into())),
         }
     }
 }
 
-impl From<crate::FormatError> for Interruption {
-    fn from(error: crate::FormatError) -> Self {
-        Self::Before(error.into())
+impl From<FormatError> for Setback {
+    fn from(error: FormatError) -> Self {
+        Self::before(error)
     }
 }

@@ -11,9 +11,10 @@ use super::senders::Mark;
 use super::{Host, RowSink, envelope};
 use crate::deployment::has_state;
 use crate::partitioner::hashed_part;
+use crate::versioned::to_json;
 use crate::{
-    Batch, Destination, Epoch, Incident, IncidentKind, LogError, OnBadRecord, Partitioner, TaskId,
-    Totals, UNSTAMPED, Writer,
+    Batch, Destination, Epoch, Incident, IncidentKind, LogError, Mode, OnBadRecord, Partitioner,
+    TaskId, Totals, UNSTAMPED, Writer,
 };
 
 /// A query logs each distinct expression error once, up to this many.
@@ -30,6 +31,7 @@ pub struct Transaction {
     pub undecodable: (String, u64),
     epoch: Epoch,
     dead_letters: Destination,
+    progress: Destination,
     logged: BTreeSet<String>,
     scratch: Vec<u8>,
 }
@@ -37,6 +39,7 @@ pub struct Transaction {
 /// Where a stage's rows and state go.
 #[derive(Clone, Copy)]
 pub struct Route {
+    /// Absent if results go to a caller, or nowhere.
     pub target: Option<Target>,
     pub changelog: Option<Destination>,
 }
@@ -48,12 +51,21 @@ pub struct Target {
     partitioner: Partitioner,
     window: Option<KeyWindow>,
     pub is_shuffle: bool,
+    /// Every partition gets every row.
+    is_broadcast: bool,
+}
+
+impl Route {
+    pub fn is_shuffle(&self) -> bool {
+        self.target.is_some_and(|target| target.is_shuffle)
+    }
 }
 
 impl Transaction {
     pub fn new(mut writer: Box<dyn Writer>, host: &Host) -> Result<Self, LogError> {
         Ok(Self {
             dead_letters: writer.destination(&host.deployment.query.dead_letter_topic())?,
+            progress: writer.destination(&host.deployment.query.progress_topic())?,
             writer,
             epoch: host.deployment.epoch,
             batch: Batch::default(),
@@ -67,26 +79,41 @@ impl Transaction {
 
     pub fn route(&mut self, stage: &Stage<'_>, host: &Host) -> Result<Route, LogError> {
         let deployment = &host.deployment;
-        let target = match (stage.reader, deployment.plan.sink.written()) {
+        let sink = deployment.plan.sink.written().and_then(|sink| match deployment.mode {
+            Mode::Rebuilding { .. } if deployment.is_staged() => {
+                Some((deployment.staging_topic(), sink.window))
+            }
+            Mode::Rebuilding { .. } | Mode::WarmingUp { .. } => None,
+            _ => Some((sink.topic.name.clone(), sink.window)),
+        });
+        let target = match (stage.reader, sink) {
             (Some(reader), _) => Some(Target {
                 topic: self.writer.destination(&deployment.shuffle_topic(stage.id))?,
                 partitions: deployment.layout(reader).partitions(),
                 partitioner: deployment.layout(reader).partitioner.unwrap_or(Partitioner::Murmur2),
                 window: None,
                 is_shuffle: true,
+                is_broadcast: stage.broadcasts(),
             }),
-            (None, Some(sink)) => Some(Target {
-                topic: self.writer.destination(&sink.topic.name)?,
+            (None, Some((topic, window))) => Some(Target {
+                topic: self.writer.destination(&topic)?,
                 partitions: deployment.sink_partitions,
                 partitioner: Partitioner::Murmur2,
-                window: sink.window,
+                window,
                 is_shuffle: false,
+                is_broadcast: false,
             }),
             (None, None) => None,
         };
         let changelog = has_state(stage).then(|| deployment.changelog_topic(stage.id));
         let changelog = changelog.map(|topic| self.writer.destination(&topic)).transpose()?;
         Ok(Route { target, changelog })
+    }
+
+    pub fn send_progress(&mut self, key: &str, value: &impl serde::Serialize) {
+        let value = to_json(value);
+        let record = Record { key: Some(key.as_bytes()), value: Some(&value), ..UNSTAMPED };
+        self.writer.send(self.progress, Partition(0), record);
     }
 
     /// Tells every reader of a shuffle how far these senders have got.
@@ -117,10 +144,6 @@ pub struct Emitter<'a, 'r> {
 }
 
 impl Emitter<'_, '_> {
-    fn target(&self) -> Target {
-        self.route.target.expect("the engine writes only where the plan says")
-    }
-
     fn note_time(&mut self, timestamp: Timestamp) {
         if timestamp <= self.horizon {
             *self.latest = timestamp.max(*self.latest);
@@ -141,12 +164,14 @@ impl Output for Emitter<'_, '_> {
     }
 
     fn sink(&mut self, record: Record<'_>) {
-        let Target { topic, partitions, partitioner, window, .. } = self.target();
+        self.note_time(record.timestamp);
+        let Some(Target { topic, partitions, partitioner, window, .. }) = self.route.target else {
+            return;
+        };
         let partition = match record.key {
             Some(key) => partitioner.partition(hashed_part(key, window), partitions),
             None => Partition(self.task.partition.0 % partitions),
         };
-        self.note_time(record.timestamp);
         self.transaction.totals.records_written += 1;
         self.transaction.writer.send(topic, partition, record);
     }
@@ -162,7 +187,8 @@ impl Output for Emitter<'_, '_> {
     }
 
     fn shuffled(&mut self, row: Record<'_>, combined: bool) {
-        let (target, timestamp) = (self.target(), row.timestamp);
+        let target = self.route.target.expect("a stage that shuffles has a reader");
+        let timestamp = row.timestamp;
         let (route, payload) = (row.key.unwrap_or_default(), row.value.unwrap_or_default());
         self.note_time(timestamp);
         // Combined rows leave in no order of time, so only the mark that follows them moves it.
@@ -171,13 +197,18 @@ impl Output for Emitter<'_, '_> {
         scratch.clear();
         envelope::write_row(self.task.partition, time, timestamp, payload, scratch);
         let record = Record { value: Some(scratch), headers: row.headers, ..UNSTAMPED };
-        writer.send(target.topic, target.partitioner.partition(route, target.partitions), record);
+        let Target { topic, partitions, partitioner, is_broadcast, .. } = target;
+        if is_broadcast {
+            (0..partitions).for_each(|partition| writer.send(topic, Partition(partition), record));
+        } else {
+            writer.send(topic, partitioner.partition(route, partitions), record);
+        }
     }
 
     fn state(&mut self, key: &[u8], value: Option<&[u8]>) {
         let changelog = self.route.changelog.expect("a stage with state has a changelog");
         let Transaction { writer, scratch, batch, .. } = &mut *self.transaction;
-        batch.push(&self.task.prefix(), key, value);
+        batch.push(&self.host.deployment.slot(self.task).prefix(), key, value);
         let value = value.map(|value| {
             scratch.clear();
             scratch.push(FORMAT_VERSION);

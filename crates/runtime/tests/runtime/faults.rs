@@ -83,6 +83,18 @@ impl Log for Faulty<()> {
         self.0.step(100).and_then(|()| self.0.log.create_topic(spec))
     }
 
+    fn delete_topic(&self, name: &str) -> Result<(), LogError> {
+        self.0.step(20).and_then(|()| self.0.log.delete_topic(name))
+    }
+
+    fn delete_group(&self, group: &str) -> Result<(), LogError> {
+        self.0.log.delete_group(group)
+    }
+
+    fn group_members(&self, group: &str) -> Result<usize, LogError> {
+        self.0.log.group_members(group)
+    }
+
     fn tombstone_retention(&self, topic: &str) -> Result<Option<i64>, LogError> {
         self.0.log.tombstone_retention(topic)
     }

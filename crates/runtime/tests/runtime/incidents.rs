@@ -39,14 +39,18 @@ impl Run {
 
     /// Deploys and runs until there is nothing to do. Gives the incident that stopped it, if any.
     fn go(&self) -> Option<Incident> {
-        let deployment = match deploy(&self.world.log, &self.request) {
-            Err(Refusal::Incident(incident)) => return Some(incident),
-            other => other.unwrap(),
-        };
-        match self.world.settle(&mut self.world.worker(deployment, 0, &self.store)) {
-            Activity::Paused { incident } => Some(incident),
-            Activity::Running => None,
-            other => panic!("{other:?}"),
+        loop {
+            let deployment = match deploy(&self.world.log, &self.request) {
+                Err(Refusal::Incident(incident)) => return Some(incident),
+                other => Arc::new(other.unwrap()),
+            };
+            let services = self.world.services(self.store.clone());
+            let runner = &mut Runner::new(deployment.clone(), Ordinal(0), services);
+            match self.world.settle_runner(runner) {
+                Activity::Paused { incident } => return Some(incident),
+                Activity::Running if deployment.transition().is_none() => return None,
+                other => assert_eq!(other, Activity::Running),
+            }
         }
     }
 
@@ -106,7 +110,7 @@ fn a_table_that_went_unread_for_longer_than_its_tombstones_last_must_be_accepted
 #[test]
 fn a_recreated_source_is_read_from_its_start_once_accepted() {
     let mut run = Run::new(COPY);
-    run.world.log.delete_topic("s");
+    run.world.log.delete_topic("s").unwrap();
     run.world.create("s", 4);
     (2..5).for_each(|n| run.send(n));
     assert_eq!(run.accept(IncidentKind::SourceRecreated), [1, 2, 3, 4]);
@@ -116,12 +120,12 @@ fn a_recreated_source_is_read_from_its_start_once_accepted() {
 fn added_partitions_are_picked_up_without_state_and_stall_a_keyed_query() {
     let (copy, mut total) = (Run::new(COPY), Run::new(TOTAL));
     for run in [&copy, &total] {
-        run.world.expire("s");
         run.world.log.add_partitions("s", 9).unwrap();
         (0..20).for_each(|n| run.world.send("s", &format!("key-{n}"), json!({"n": 2}), 5));
     }
     assert_eq!((copy.go(), copy.world.column("OUT").len()), (None, 21));
-    assert_eq!(total.accept(IncidentKind::PartitionsAdded).len(), 21);
+    total.request.co_partitioning = CoPartitioning::Repartition;
+    assert_eq!(total.accept(IncidentKind::PartitionsAdded).len(), 21, "no row is written twice");
 }
 
 #[test]
@@ -165,12 +169,12 @@ fn another_cluster_goes_on_from_the_same_place_once_the_takeover_is_accepted() {
 #[test]
 fn totals_never_restart_from_nothing_unasked_when_an_internal_topic_is_lost() {
     let mut run = Run::new(TOTAL);
-    run.world.log.delete_topic("weir.test.OUT.v1.changelog-0");
+    run.world.log.delete_topic("weir.test.OUT.v1.changelog-0").unwrap();
     run.world.create("weir.test.OUT.v1.changelog-0", 4);
     run.send(5);
     assert_eq!(run.accept(IncidentKind::StateLost), [1, 5]);
 
-    run.world.log.delete_topic("weir.test.OUT.progress");
+    run.world.log.delete_topic("weir.test.OUT.progress").unwrap();
     assert_eq!(run.accept(IncidentKind::StateLost), [1, 5, 6]);
 }
 
@@ -206,7 +210,7 @@ fn a_source_in_the_wrong_format_does_not_look_healthy() {
 fn a_recreated_progress_topic_does_not_count_the_input_twice() {
     let mut run = Run::new(TOTAL);
     let deployment = deploy(&run.world.log, &run.request).unwrap();
-    run.world.log.delete_topic("weir.test.OUT.progress");
+    run.world.log.delete_topic("weir.test.OUT.progress").unwrap();
     run.world.create("weir.test.OUT.progress", 1);
     let activity = run.world.settle(&mut run.world.worker(deployment, 0, &run.store));
     assert!(matches!(activity, Activity::Waiting { .. }), "{activity:?}");

@@ -1,8 +1,10 @@
 //! The runtime on the in-memory log.
 
+mod changes;
 mod faults;
 mod incidents;
 mod simulation;
 mod stored;
 mod time;
+mod workloads;
 mod world;

@@ -1,4 +1,4 @@
-//! Runs the real commit loop through seeded crashes, zombies, lost volumes and rescaling, and
+//! Runs the real commit loop through seeded crashes, zombies, lost volumes, rescaling and edits, and
 //! checks the sink against an answer worked out from the input. `WEIR_SEEDS=0..9` picks the seeds.
 
 use std::collections::BTreeMap;
@@ -6,98 +6,26 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::{Value as Json, json};
 use weir_formats::NoRegistry;
 use weir_runtime::*;
 
 use crate::faults::{Bug, Faulty, Process};
+use crate::workloads::{EVENTS, Workload, send_event, send_users};
 use crate::world::World;
 
-const EVENTS: i64 = 60;
-const USERS: i64 = 7;
-const SOURCES: &str = "
-    CREATE STREAM events (user STRING KEY, id INT, region STRING) WITH (kafka_topic='events', value_format='JSON');
-    CREATE TABLE users (user STRING PRIMARY KEY, level INT) WITH (kafka_topic='users', value_format='JSON');";
-
-#[derive(Clone, Copy)]
-enum Workload {
-    /// An aggregate behind a shuffle, on input that goes on arriving.
-    Totals,
-    /// A backfill through a shuffle with no grace, where a sender that got ahead would lose rows.
-    Windows,
-    /// A stream's backlog against a table that is newer.
-    Join,
-}
-
-impl Workload {
-    fn sql(self) -> &'static str {
-        match self {
-            Self::Totals => {
-                "CREATE TABLE out AS SELECT region, SUM(id) AS n FROM events GROUP BY region;"
-            }
-            Self::Windows => {
-                "CREATE TABLE out AS SELECT region, SUM(id) AS n FROM events
-                 WINDOW TUMBLING (SIZE 10 SECONDS, GRACE PERIOD 0 SECONDS) GROUP BY region;"
-            }
-            Self::Join => {
-                "CREATE STREAM out AS SELECT e.user, id + level AS n FROM events e JOIN users u ON e.user = u.user;"
-            }
-        }
-    }
-
-    /// By key, a table's final `N`, or a stream's every `N` in order.
-    fn expected(self) -> BTreeMap<Vec<u8>, Vec<i64>> {
-        let mut all = BTreeMap::<_, Vec<_>>::new();
-        for id in 0..EVENTS {
-            let (user, region) = (user(id).into_bytes(), region(id).into_bytes());
-            let window = (time(id) / 10_000 * 10_000).to_be_bytes();
-            match self {
-                Self::Totals => all.entry(region).or_insert(vec![0])[0] += id,
-                Self::Windows => {
-                    all.entry([&region[..], &window].concat()).or_insert(vec![0])[0] += id
-                }
-                Self::Join => all.entry(user).or_default().push(id + 1_000 * (id % USERS)),
-            }
-        }
-        all
-    }
-
-    fn actual(self, log: &MemoryLog) -> BTreeMap<Vec<u8>, Vec<i64>> {
-        let mut all = BTreeMap::<_, Vec<_>>::new();
-        for record in log.records("OUT") {
-            let row: Json = serde_json::from_slice(&record.value.unwrap()).unwrap();
-            let values = all.entry(record.key.unwrap()).or_default();
-            if !matches!(self, Self::Join) {
-                values.clear();
-            }
-            values.push(row["N"].as_i64().unwrap());
-        }
-        all
-    }
-}
-
-fn user(id: i64) -> String {
-    format!("user-{}", id % USERS)
-}
-
-fn region(id: i64) -> String {
-    format!("region-{}", id % 5)
-}
-
-fn time(id: i64) -> i64 {
-    1_000 * (id + 1)
-}
-
 struct Pod {
-    worker: Worker,
+    runner: Runner,
     process: Arc<Process>,
 }
 
-struct Simulation {
+struct Simulation<'a> {
     world: World,
     dice: fastrand::Rng,
     bug: Option<Bug>,
     stormy: Arc<AtomicBool>,
+    /// The plans that edits choose among, if the seed makes any, and the one that is wanted.
+    edits: &'a [Request],
+    edit: usize,
     request: Request,
     /// What the operator last handed to the pods.
     published: Arc<Deployment>,
@@ -108,49 +36,56 @@ struct Simulation {
     produced: i64,
 }
 
-impl Simulation {
-    fn run(seed: u64, requests: &[Request], bug: Option<Bug>) -> Result<(), String> {
-        let workload = [Workload::Totals, Workload::Windows, Workload::Join][seed as usize % 3];
+impl<'a> Simulation<'a> {
+    fn run(
+        seed: u64,
+        (workload, requests): &'a (Workload, Vec<Request>),
+        bug: Option<Bug>,
+    ) -> Result<(), String> {
         let world = World::with_topics(&[("events", 3), ("users", 3)]);
-        let request = requests[seed as usize % 3].clone();
+        let mut dice = fastrand::Rng::with_seed(seed);
         let mut this = Self {
-            published: Arc::new(deploy(&world.log, &request).unwrap()),
+            published: Arc::new(deploy(&world.log, &requests[0]).unwrap()),
             world,
-            dice: fastrand::Rng::with_seed(seed),
+            edits: if dice.bool() { requests } else { &[] },
+            dice,
             bug,
             stormy: Arc::new(AtomicBool::new(true)),
-            request,
+            edit: 0,
+            request: requests[0].clone(),
             pods: BTreeMap::new(),
             zombies: Vec::new(),
             volumes: BTreeMap::new(),
             backups: BTreeMap::new(),
             produced: 0,
         };
-        for n in 0..USERS {
-            this.world.send("users", &user(n), json!({"level": 1_000 * n}), time(EVENTS) + n);
-        }
+        send_users(&this.world);
         this.produce(if matches!(workload, Workload::Windows) { EVENTS } else { EVENTS / 3 });
-        (0..120).for_each(|_| this.act());
+        // Faults come in spells, so that a change gets far enough to be hit at each of its steps.
+        for _ in 0..3 {
+            (0..30).for_each(|_| this.act());
+            if !this.edits.is_empty() {
+                this.calm(this.dice.clone().usize(..12));
+            }
+        }
 
         this.stormy.store(false, Ordering::Relaxed);
         this.produce(EVENTS);
-        this.operate();
         this.finish()?;
-        let (actual, expected) = (workload.actual(&this.world.log), workload.expected());
+        let (actual, expected) = (workload.actual(&this.world.log)?, workload.expected(this.edit));
         if actual == expected { Ok(()) } else { Err(format!("{actual:?} is not {expected:?}")) }
     }
 
     fn produce(&mut self, count: i64) {
-        for id in self.produced..EVENTS.min(self.produced + count) {
-            self.world.send("events", &user(id), json!({"id": id, "region": region(id)}), time(id));
-            self.produced += 1;
-        }
+        let end = EVENTS.min(self.produced + count);
+        (self.produced..end).for_each(|id| send_event(&self.world, id));
+        self.produced = end;
     }
 
     fn act(&mut self) {
         let ordinal = self.dice.u32(..self.published.workers);
         match self.dice.u32(..100) {
-            0..10 => self.produce(3),
+            0..10 => self.produce(2),
             10..25 => self.world.clock.advance(self.dice.i64(..).rem_euclid(400)),
             25 => self.world.clock.advance(20_000),
             26..29 => {
@@ -168,7 +103,9 @@ impl Simulation {
                 self.volumes
                     .extend(self.backups.get(&ordinal).map(|it| (ordinal, Arc::new(it.clone()))));
             }
-            37..50 if !self.zombies.is_empty() => {
+            37..40 if !self.edits.is_empty() => self.change(),
+            40..44 if self.published.transition().is_some() => self.operate(),
+            44..55 if !self.zombies.is_empty() => {
                 let n = self.dice.usize(..self.zombies.len());
                 if self.zombies[n].step().is_none() {
                     self.zombies.swap_remove(n);
@@ -176,6 +113,36 @@ impl Simulation {
             }
             _ => (0..3).for_each(|_| _ = self.step(ordinal)),
         }
+    }
+
+    /// Edits the query, or only asks for a rebuild.
+    fn change(&mut self) {
+        self.edit = self.dice.usize(..self.edits.len());
+        self.request.plan = self.edits[self.edit].plan.clone();
+        self.request.state_version = self.dice.u32(1..3);
+        self.operate();
+    }
+
+    /// Some rounds in which nothing fails.
+    fn calm(&mut self, rounds: usize) {
+        self.stormy.store(false, Ordering::Relaxed);
+        for _ in 0..rounds {
+            self.produce(1);
+            self.round();
+        }
+        self.stormy.store(true, Ordering::Relaxed);
+    }
+
+    /// Gives the operator and each pod a turn. Returns whether there is nothing left to do.
+    fn round(&mut self) -> bool {
+        if self.published.transition().is_some() {
+            self.operate();
+        }
+        self.world.clock.advance(1_000);
+        let steps = (0..self.published.workers).map(|n| {
+            (0..4).map(|_| self.step(n)).find(|step| *step != Some(Step::Worked)).flatten()
+        });
+        steps.filter(|step| *step != Some(Step::Idle)).count() == 0
     }
 
     fn process(&mut self) -> Arc<Process> {
@@ -190,37 +157,37 @@ impl Simulation {
             request.workers = self.dice.u32(1..4);
             process.freeze_for(move || drop(deploy(&rival, &request)));
         }
-        if let Ok(deployment) = deploy(&Faulty(process, ()), &self.request)
-            && deployment != *self.published
-        {
-            self.published = Arc::new(deployment);
-            (0..3).for_each(|ordinal| self.abandon(ordinal));
+        match deploy(&Faulty(process, ()), &self.request) {
+            Ok(deployment) => self.published = Arc::new(deployment),
+            Err(Refusal::NeedsRebuild(_)) => {
+                self.request.state_version += 2;
+                self.operate();
+            }
+            Err(_) => {}
         }
+        self.zombies.extend(self.pods.split_off(&self.published.workers).into_values());
     }
 
-    /// Replaces a pod whose node has gone quiet. It may come back, with its own copy of the volume.
+    /// Replaces a pod whose node has gone quiet. It may come back.
     fn abandon(&mut self, ordinal: u32) {
         self.zombies.extend(self.pods.remove(&ordinal));
-        if let Some(volume) = self.volumes.get_mut(&ordinal) {
-            *volume = Arc::new((**volume).clone());
-        }
     }
 
     fn step(&mut self, ordinal: u32) -> Option<Step> {
         if !self.pods.contains_key(&ordinal) {
             let process = self.process();
+            // A zombie keeps its own copy of the volume.
+            let volume = self.volumes.entry(ordinal).or_default();
+            *volume = Arc::new((**volume).clone());
             let services = Services {
                 log: Arc::new(Faulty(process.clone(), ())),
-                store: Arc::new(Faulty(
-                    process.clone(),
-                    self.volumes.entry(ordinal).or_default().clone(),
-                )),
+                store: Arc::new(Faulty(process.clone(), volume.clone())),
                 clock: self.world.clock.clone(),
                 registry: Arc::new(NoRegistry),
                 budget: Budget { cache: self.dice.usize(..4_000), ..Budget::default() },
             };
-            let worker = Worker::new(self.published.clone(), Ordinal(ordinal), services);
-            self.pods.insert(ordinal, Pod { worker, process });
+            let runner = Runner::new(self.published.clone(), Ordinal(ordinal), services);
+            self.pods.insert(ordinal, Pod { runner, process });
         }
         let step = self.pods.get_mut(&ordinal)?.step();
         if step.is_none() {
@@ -231,36 +198,38 @@ impl Simulation {
 
     /// Lets the zombies run on for a while, and then the pods until they are idle.
     fn finish(&mut self) -> Result<(), String> {
-        for round in 0..500 {
-            self.zombies.retain_mut(|zombie| round < 3 && zombie.step().is_some());
-            if round == 3 {
-                // A zombie of this epoch may have fenced an idle pod, or left a transaction open.
-                self.pods.clear();
-            }
-            self.world.clock.advance(1_000);
-            let busy =
-                (0..self.published.workers).filter(|&n| self.step(n) != Some(Step::Idle)).count();
-            if busy == 0 && round > 3 {
-                return Ok(());
-            }
+        for _ in 0..3 {
+            self.zombies.retain_mut(|zombie| zombie.step().is_some());
+            self.round();
         }
-        let statuses: Vec<_> =
-            self.pods.values().map(|pod| pod.worker.monitor().status()).collect();
-        Err(format!("it never settled: {statuses:?}"))
+        // A zombie of this epoch may have fenced an idle pod, or left a transaction open.
+        self.operate();
+        self.pods.clear();
+        if (0..200).any(|_| self.round()) {
+            return Ok(());
+        }
+        let statuses = self.pods.values().map(|pod| pod.runner.monitors().current().status());
+        Err(format!(
+            "it never settled in {:?}: {:?}",
+            self.published.mode,
+            Vec::from_iter(statuses)
+        ))
     }
 }
 
 impl Pod {
     /// `None` once the process has ended.
     fn step(&mut self) -> Option<Step> {
-        self.worker.step().ok().filter(|_| !self.process.is_dead())
+        self.runner.step().ok().filter(|_| !self.process.is_dead())
     }
 }
 
 fn failures(seeds: Range<u64>, bug: Option<Bug>) -> impl Iterator<Item = (u64, String)> {
-    let request = |workload: Workload| World::request(&format!("{SOURCES} {}", workload.sql()));
-    let requests = [Workload::Totals, Workload::Windows, Workload::Join].map(request);
-    seeds.filter_map(move |seed| Some((seed, Simulation::run(seed, &requests, bug).err()?)))
+    let workloads = Workload::ALL.map(|workload| (workload, workload.requests()));
+    seeds.filter_map(move |seed| {
+        let workload = &workloads[seed as usize % workloads.len()];
+        Some((seed, Simulation::run(seed, workload, bug).err()?))
+    })
 }
 
 #[test]

@@ -181,15 +181,15 @@ fn a_newer_version_is_refused_and_never_misread() {
     let json = json!({ "version": newer }).to_string().into_bytes();
     let sample = &samples(FORMAT_VERSION)["aggregates"];
     let topics = [
-        ("epoch", &json[..]),
-        ("progress", &json),
-        ("v1.changelog-1", &[newer]),
-        ("v1.shuffle-0", &[newer]),
+        ("epoch", "epoch", &json[..]),
+        ("progress", "v1-0-0", &json),
+        ("v1.changelog-1", "k", &[newer]),
+        ("v1.shuffle-0", "k", &[newer]),
     ];
-    for (ending, value) in topics {
+    for (ending, key, value) in topics {
         let world = sample.world();
         let deployment = recorded(&world.log, &QueryId::new("", "test", "OUT")).unwrap().unwrap();
-        let record = Record { key: Some(b"epoch"), value: Some(value), ..UNSTAMPED };
+        let record = Record { key: Some(key.as_bytes()), value: Some(value), ..UNSTAMPED };
         world.log.append(&format!("weir.test.OUT.{ending}"), Partition(0), record).unwrap();
         let mut worker = world.worker(deployment, 0, &sample.store());
         let stop = (0..100).find_map(|_| worker.step().err()).expect(ending);

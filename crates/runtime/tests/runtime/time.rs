@@ -69,23 +69,55 @@ fn a_late_row_does_not_make_the_combined_rows_before_it_late() {
     assert_eq!(world.column("OUT")[..2], [1, 2]);
 }
 
-#[test]
-fn rescaling_makes_no_row_late_however_long_a_new_worker_takes() {
-    let world = World::with_topics(&[("s", 2)]);
-    let mut request = windows("s", "g");
-    world.settle(&mut world.start(&request, &Arc::default()));
-    request.workers = 2;
-    let deployment = deploy(&world.log, &request).unwrap();
-
+/// Two windows' worth of rows on every partition, of which the first window's sum to 5 a group.
+fn send_two_windows(world: &World) {
     for time in [1_000, 11_000] {
         (0..20).for_each(|n| {
             world.send("s", &format!("k{n}"), json!({"g": format!("g{}", n % 4), "n": 1}), time)
         });
     }
-    let mut workers =
-        [0, 1].map(|ordinal| world.worker(deployment.clone(), ordinal, &Arc::default()));
-    for n in [0, 1, 0, 1] {
-        world.settle(&mut workers[n]);
+}
+
+fn pair(world: &World, request: &mut Request) -> [Worker; 2] {
+    request.workers = 2;
+    let deployment = deploy(&world.log, request).unwrap();
+    [0, 1].map(|ordinal| world.worker(deployment.clone(), ordinal, &Arc::default()))
+}
+
+#[test]
+fn replacing_workers_makes_no_row_late_however_long_a_new_one_takes() {
+    let world = World::with_topics(&[("s", 2)]);
+    let mut request = windows("s", "g");
+    world.settle(&mut world.start(&request, &Arc::default()));
+    request.workload = "another".to_owned();
+    let mut workers = pair(&world, &mut request);
+    send_two_windows(&world);
+    [0, 1, 0, 1].into_iter().for_each(|n| _ = world.settle(&mut workers[n]));
+    assert_eq!(world.column("OUT"), [5, 5, 5, 5]);
+}
+
+#[test]
+fn a_worker_that_goes_silent_while_idle_holds_time_back_once_it_has_input() {
+    let world = World::with_topics(&[("s", 2)]);
+    let mut workers = pair(&world, &mut windows("s", "g"));
+    [0, 1, 0, 1].into_iter().for_each(|n| _ = world.settle(&mut workers[n]));
+    send_two_windows(&world);
+    [0, 1, 0, 1].into_iter().for_each(|n| _ = world.settle(&mut workers[n]));
+    assert_eq!(world.column("OUT"), [5, 5, 5, 5]);
+}
+
+#[test]
+fn so_does_a_worker_of_the_query_that_writes_the_source() {
+    let world = World::with_topics(&[("s", 2)]);
+    let (mut writer, mut request) = (World::request(SOURCES), windows("copied", "g"));
+    let [mut first, mut second] = pair(&world, &mut writer);
+    request.upstreams.insert("COPIED".to_owned(), vec![writer.query]);
+    let mut reader = world.start(&request, &Arc::default());
+    [&mut first, &mut second, &mut reader].into_iter().for_each(|it| _ = world.settle(it));
+    send_two_windows(&world);
+    for writer in [&mut first, &mut second] {
+        world.settle(writer);
+        world.settle(&mut reader);
     }
     assert_eq!(world.column("OUT"), [5, 5, 5, 5]);
 }

@@ -71,24 +71,40 @@ impl World {
     }
 
     pub fn worker(&self, deployment: Deployment, ordinal: u32, store: &Arc<MemoryStore>) -> Worker {
-        let services = Services {
+        Worker::new(Arc::new(deployment), Ordinal(ordinal), self.services(store.clone()))
+    }
+
+    pub fn runner(&self, deployment: Deployment, ordinal: u32) -> Runner {
+        Runner::new(Arc::new(deployment), Ordinal(ordinal), self.services(Arc::default()))
+    }
+
+    pub fn services(&self, store: Arc<MemoryStore>) -> Services {
+        Services {
             log: Arc::new(self.log.clone()),
-            store: store.clone(),
+            store,
             clock: self.clock.clone(),
             registry: Arc::new(NoRegistry),
             budget: Budget::default(),
-        };
-        Worker::new(Arc::new(deployment), Ordinal(ordinal), services)
+        }
     }
 
-    /// Steps until the worker has nothing to do, or must wait for something other than the clock.
     pub fn settle(&self, worker: &mut Worker) -> Activity {
+        self.repeat(|| worker.step());
+        worker.monitor().status().activity
+    }
+
+    pub fn settle_runner(&self, runner: &mut Runner) -> Activity {
+        self.repeat(|| runner.step());
+        runner.monitors().current().status().activity
+    }
+
+    /// Steps until there is nothing to do, or something other than the clock must be waited for.
+    fn repeat(&self, mut step: impl FnMut() -> Result<Step, Stop>) {
         let mut quiet = 0;
         while quiet < 3 {
             self.clock.advance(300);
-            quiet = if worker.step().unwrap() == Step::Worked { 0 } else { quiet + 1 };
+            quiet = if step().unwrap() == Step::Worked { 0 } else { quiet + 1 };
         }
-        worker.monitor().status().activity
     }
 
     /// The column `N` of each record of a topic, sorted.

@@ -1,0 +1,81 @@
+//! Settles how much of each stream a rebuild reads again, and whether Kafka still has that much.
+
+use std::collections::BTreeMap;
+
+use weir_plan::{Node, Relation, RelationKind};
+use weir_types::Offset;
+
+use super::placement::Placement;
+use super::reports::Reports;
+use super::{Refusal, Request};
+use crate::{Deployment, Incident, IncidentKind, Offsets, Position};
+
+/// Says that a record can bear on results for ever.
+const FOR_EVER: i64 = i64::MAX;
+
+/// Sets the `starts` and `history` of `new`, which takes over from `old` at `cut` or later.
+pub fn replay(
+    old: &Deployment,
+    new: &mut Deployment,
+    cut: &Offsets,
+    reports: &Reports<'_>,
+    request: &Request,
+    placement: &Placement<'_>,
+) -> Result<(), Refusal> {
+    let mut streams = BTreeMap::new();
+    recall(&new.plan.root, 0, &mut streams);
+    for (topic, (source, millis)) in streams {
+        let offsets = |position| placement.log.offsets(topic, placement.count(source), position);
+        let kept = offsets(Position::Start)?;
+        let mut began = old.history.get(topic).unwrap_or(&kept).clone();
+        began.resize(kept.len(), Offset(0));
+        if let (0, Some(cut)) = (millis, cut.get(topic)) {
+            // Offset 0 is also where a task is that has read nothing, and may have expired unneeded.
+            let start = |offset: &Offset| if offset.0 == 0 { Offset(-1) } else { *offset };
+            new.starts.insert(topic.to_owned(), cut.iter().map(start).collect());
+            new.history.insert(topic.to_owned(), began);
+            continue;
+        }
+        // Retention has taken nothing that matters if it has left a record older than the reach.
+        let needed = match millis {
+            FOR_EVER => kept.clone(),
+            _ => offsets(Position::Time(reports.time(old)?.minus(millis).max(Default::default())))?,
+        };
+        let mut starts = began.clone();
+        for (partition, kept) in kept.iter().enumerate().filter(|(p, kept)| **kept > began[*p]) {
+            if needed[partition] <= *kept {
+                let message = format!(
+                    "a rebuild needs `{topic}` from offset {} of partition {partition}, and Kafka has it only from {kept}; accepting rebuilds from what is left, which makes totals smaller and loses matches",
+                    began[partition]
+                );
+                let facts = format!("{} {}", old.state_version, request.state_version);
+                Incident::new(IncidentKind::HistoryExpired, facts, message)
+                    .unless_in(&request.accepted)?;
+            }
+            starts[partition] = Offset(-1);
+        }
+        new.history
+            .insert(topic.to_owned(), began.iter().zip(kept).map(|(a, b)| b.max(*a)).collect());
+        new.starts.insert(topic.to_owned(), starts);
+    }
+    Ok(())
+}
+
+/// Notes by topic, for each stream below `node`, for how many milliseconds of event time one of its
+/// records can bear on results. `above` is that of the node's own rows.
+fn recall<'a>(node: &'a Node, above: i64, streams: &mut BTreeMap<&'a str, (&'a Relation, i64)>) {
+    let own = match node {
+        Node::Scan(scan) if scan.source.kind == RelationKind::Stream => {
+            let (_, millis) = streams.entry(&scan.source.topic.name).or_insert((&scan.source, 0));
+            *millis = above.max(*millis);
+            return;
+        }
+        _ if node.kind() == RelationKind::Table => FOR_EVER,
+        Node::Join(join) => {
+            join.within.map_or(0, |it| it.before.max(it.after).saturating_add(it.grace).max(1))
+        }
+        Node::Deduplicate { ttl, .. } => ttl.unwrap_or(FOR_EVER),
+        _ => 0,
+    };
+    node.inputs().into_iter().for_each(|input| recall(input, above.saturating_add(own), streams));
+}

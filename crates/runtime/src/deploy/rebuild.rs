@@ -1,0 +1,91 @@
+//! Builds new state beside the live one, in rounds, and hands over at equal offsets.
+//!
+//! Each round, the new state reads up to where the old one was when the round began, so it is never
+//! ahead. Once the gap is small the old one drains, and the last round ends exactly where it did.
+
+use super::first::{drivers, locate};
+use super::placement::Placement;
+use super::reports::Reports;
+use super::{Refusal, Request, Start, edit, history, layout};
+use crate::{Deployment, Mode, Offsets};
+
+/// The offsets that the new state may still have to read once the old one has stopped.
+const SMALL_GAP: u64 = 10_000;
+
+/// `next` is `previous`, restaffed. A state that `is_displaced` can process nothing meanwhile.
+pub fn step(
+    previous: &Deployment,
+    mut next: Deployment,
+    is_displaced: bool,
+    reports: &Reports<'_>,
+    request: &Request,
+    placement: &Placement<'_>,
+) -> Result<Deployment, Refusal> {
+    let stopped = Mode::Draining { until: Offsets::new() };
+    // A source that the old state does not read is taken up to its end.
+    let cut = |new: &Deployment| {
+        let mut cut = locate(&Start::Latest, drivers(&new.plan), placement)?;
+        cut.extend(reports.positions(previous)?);
+        Ok::<_, Refusal>(cut)
+    };
+    let mut new = match next.rebuild.take() {
+        Some(new) if is_wanted(&new, request, placement)? => new,
+        _ => {
+            let mut new = layout::fresh(request, placement, previous.newest_version)?;
+            let until = cut(&new)?;
+            history::replay(previous, &mut new, &until, reports, request, placement)?;
+            new.mode = Mode::Rebuilding { until, gap: u64::MAX };
+            return Ok(Deployment {
+                mode: if is_displaced { stopped } else { Mode::Live },
+                newest_version: new.state_version,
+                rebuild: Some(Box::new(new)),
+                ..next
+            });
+        }
+    };
+
+    if let Mode::Rebuilding { until: reached, gap: last_gap } = &new.mode
+        && reports.have_finished(&new)?
+    {
+        match &previous.mode {
+            Mode::Draining { .. } if !reports.have_finished(previous)? => {}
+            Mode::Draining { until } if until == reached => {
+                new.mode = if new.is_staged() { Mode::Reconciling } else { Mode::Live };
+                return Ok(*new);
+            }
+            // Two inputs on one topic may have stopped apart, so the old state goes to the cut too.
+            Mode::Draining { .. } => {
+                let until = cut(&new)?;
+                next.mode = Mode::Draining { until: until.clone() };
+                new.mode = Mode::Rebuilding { until, gap: 0 };
+            }
+            _ => {
+                let until = cut(&new)?;
+                let gap = distance(reached, &until);
+                // When rounds no longer get shorter, waiting for more of them gains nothing.
+                if gap > SMALL_GAP && gap < last_gap / 10 * 9 && !is_displaced {
+                    new.mode = Mode::Rebuilding { until, gap };
+                } else {
+                    next.mode = stopped;
+                }
+            }
+        }
+    }
+    Ok(Deployment { rebuild: Some(new), ..next })
+}
+
+/// Whether a rebuild that is under way is the one that the request asks for.
+fn is_wanted(
+    new: &Deployment,
+    request: &Request,
+    placement: &Placement<'_>,
+) -> Result<bool, Refusal> {
+    Ok(new.requested_version == request.state_version
+        && edit::wanted(new, request) == new.plan
+        && edit::displacement(new, request, placement)?.is_none())
+}
+
+fn distance(from: &Offsets, to: &Offsets) -> u64 {
+    let sum = |offsets: &Offsets| offsets.values().flatten().map(|it| it.0.max(0)).sum::<i64>();
+    (sum(to) - sum(from)).max(0) as u64
+}

@@ -1,5 +1,5 @@
 # Each target installs what it needs, and leaves nothing running. See CONTRIBUTING.md.
-.PHONY: help demo test cluster-demo bench faults crowd outage lint generate package
+.PHONY: help demo test cluster-demo bench faults memory crowd outage lint generate package
 
 help:
 	@sed -n 's/^\([a-z-]*\): ## /make \1\t/p' Makefile | expand -t 20
@@ -21,6 +21,9 @@ bench: ## measure Weir beside Kafka Streams (SEED, WORKLOAD, ROUNDS, RECORDS)
 
 faults: ## kill, freeze and cut off workers under load, and check their output (SEED, FAULTS)
 	@scripts/faults.sh
+
+memory: ## run a worker with 2 GiB of state under a limit of 256 MiB (STATE_MIB, BACKLOG)
+	@scripts/memory.sh
 
 crowd: ## measure the operator with 500 queries in a cluster (RESOURCES, WEIR_BIN)
 	@scripts/long-cluster-test.sh crowd WEIR_RESOURCES=$(or $(RESOURCES),500)

@@ -6,7 +6,9 @@
 #   up DIR       starts the broker in DIR, a new one if DIR has none, and prints its address
 #   down DIR     kills it, and keeps its data
 #
-# A new broker listens on KAFKA_HOST (loopback by default). KAFKA_JVM replaces the JVM's options.
+# A new broker listens on KAFKA_HOST (loopback by default). KAFKA_LISTENERS and KAFKA_ADVERTISED are
+# appended to its two lists of listeners, and KAFKA_SETTINGS to its settings. KAFKA_JVM replaces the
+# JVM's options. DIR is on the class path.
 set -euo pipefail
 # shellcheck source=scripts/env.sh
 source "$(dirname "$0")/env.sh"
@@ -14,8 +16,9 @@ source "$(dirname "$0")/env.sh"
 die() { echo "kafka.sh: $*" >&2; exit 1; }
 
 read -ra jvm <<<"${KAFKA_JVM:--Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1}"
-java=(java "${jvm[@]}" -cp "$WEIR_CACHE/kafka/*" -Dorg.slf4j.simpleLogger.showDateTime=true
-  -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info)
+java=(java "${jvm[@]}" -Dorg.slf4j.simpleLogger.showDateTime=true
+  -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info
+  -Dorg.slf4j.simpleLogger.log.kafka.coordinator.transaction.TransactionMarkerChannelManager=info)
 
 # The first of two free ports. They are below the ephemeral range, so that no client's socket takes
 # one while the broker is down.
@@ -32,7 +35,8 @@ format() {
   cat >"$dir/server.properties" <<END
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://$(<"$dir/address"),CONTROLLER://127.0.0.1:$((port + 1))
+listeners=PLAINTEXT://$(<"$dir/address"),CONTROLLER://127.0.0.1:$((port + 1))${KAFKA_LISTENERS:-}
+advertised.listeners=PLAINTEXT://$(<"$dir/address")${KAFKA_ADVERTISED:-}
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@127.0.0.1:$((port + 1))
 log.dirs=$dir/data
@@ -47,8 +51,9 @@ transaction.state.log.min.isr=1
 log.retention.ms=-1
 log.message.timestamp.after.max.ms=9223372036854775807
 log.cleaner.dedupe.buffer.size=16777216
+${KAFKA_SETTINGS:-}
 END
-  "${java[@]}" kafka.tools.StorageTool format -c "$dir/server.properties" \
+  "${java[@]}" -cp "$WEIR_CACHE/kafka/*" kafka.tools.StorageTool format -c "$dir/server.properties" \
     -t "A$(head -c 15 /dev/urandom | basenc --base64url)A" >"$dir/format.log" 2>&1 || die "$(<"$dir/format.log")"
 }
 
@@ -61,7 +66,7 @@ up() {
   mkdir -p "$dir"
   [[ -e $dir/data/meta.properties ]] || format "$dir"
   : >"$dir/log"
-  "${java[@]}" kafka.Kafka "$dir/server.properties" </dev/null &>>"$dir/log" &
+  "${java[@]}" -cp "$WEIR_CACHE/kafka/*:$dir" kafka.Kafka "$dir/server.properties" </dev/null &>>"$dir/log" &
   echo $! >"$dir/pid"
   until grep -q 'Kafka Server started' "$dir/log"; do
     if ! kill -0 $! 2>/dev/null || ((SECONDS > deadline)); then

@@ -45,6 +45,12 @@ impl Namespace {
         })
     }
 
+    /// Has deployments and later workers use `connection`. Topics are still reached at `broker`.
+    pub fn connect(&mut self, connection: Connection) -> Result<()> {
+        (self.log, self.connection) = (KafkaLog::connect(&connection)?, connection);
+        Ok(())
+    }
+
     /// The topic `{ns}.<name>`, which need not exist yet.
     pub fn topic(&self, name: &str) -> Topic {
         self.topic_named(format!("{}.{name}", self.name))

@@ -1,6 +1,5 @@
 //! A stand-in for Schema Registry, written from its published HTTP API. It checks no compatibility.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,15 +12,16 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Serialize;
 use serde_json::json;
-use tokio::runtime::{Builder, Runtime};
 use weir_formats::{MemoryRegistry, Registry as _, RegistryError, SchemaText};
+
+use crate::StandIn;
 
 /// It serves until it is dropped.
 pub struct Registry {
     pub url: String,
     pub schemas: Arc<MemoryRegistry>,
     is_down: Arc<AtomicBool>,
-    _server: Runtime,
+    _server: StandIn,
 }
 
 type Schemas = State<Arc<MemoryRegistry>>;
@@ -36,14 +36,8 @@ impl Registry {
             .route("/subjects/{subject}/versions/{version}", get(version))
             .layer(from_fn_with_state(is_down.clone(), unless_down))
             .with_state(schemas.clone());
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        listener.set_nonblocking(true)?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let server = Builder::new_multi_thread().worker_threads(1).enable_io().build()?;
-        server.spawn(async {
-            axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
-        });
-        Ok(Self { url, schemas, is_down, _server: server })
+        let server = StandIn::start(routes)?;
+        Ok(Self { url: server.url.clone(), schemas, is_down, _server: server })
     }
 
     /// While it is down, it answers every request as a proxy in front of a dead server does.

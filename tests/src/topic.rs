@@ -23,7 +23,12 @@ pub struct Topic {
 
 impl Topic {
     pub fn create(self, partitions: i32) -> Result<Self> {
+        self.create_with(partitions, &[])
+    }
+
+    pub fn create_with(self, partitions: i32, settings: &[(&str, &str)]) -> Result<Self> {
         let topic = NewTopic::new(&self.name, partitions, TopicReplication::Fixed(-1));
+        let topic = settings.iter().fold(topic, |topic, (name, value)| topic.set(name, value));
         done(block_on(self.admin()?.create_topics([&topic], &AdminOptions::new()))?)?;
         self.await_partitions(partitions)?;
         Ok(self)

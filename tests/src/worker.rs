@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use reqwest::blocking::{Client, ClientBuilder};
 use tempfile::TempDir;
 use weir_kafka::Connection;
-use weir_runtime::{Deployment, Ordinal, Status};
+use weir_runtime::{Activity, Deployment, Ordinal, Status};
 
-use crate::{PATIENCE, wait_for};
+use crate::{PATIENCE, output, wait_for};
 
 /// The `weir` program: `WEIR_BIN`, or else the one that cargo built beside this executable.
 pub fn binary() -> Result<PathBuf> {
@@ -88,6 +88,15 @@ impl Worker {
         Ok(self.process.as_ref().context("the worker is not started")?.id())
     }
 
+    /// Asks it to stop, as Kubernetes does, and waits until it has.
+    pub fn terminate(&mut self) -> Result<ExitStatus> {
+        // One that has already ended cannot be signalled.
+        if self.exit_status()?.is_none() {
+            self.signal("TERM")?;
+        }
+        wait_for("the worker stops", || self.exit_status())
+    }
+
     /// How the process ended, if it has by itself.
     pub fn exit_status(&mut self) -> Result<Option<ExitStatus>> {
         Ok(self.process.as_mut().context("the worker is not started")?.try_wait()?)
@@ -110,6 +119,19 @@ impl Worker {
     /// Nothing until it listens, and an error once it has exited.
     pub fn status(&mut self) -> Result<Option<Status>> {
         Ok(self.get("/status")?.as_deref().map(serde_json::from_str).transpose()?)
+    }
+
+    /// Why it is waiting, if it is.
+    pub fn complaint(&mut self) -> Result<Option<String>> {
+        Ok(self.status()?.and_then(|status| match status.activity {
+            Activity::Waiting { reason } => Some(reason),
+            _ => None,
+        }))
+    }
+
+    /// Whether a probe of `path` passes.
+    pub fn probe(&self, path: &str) -> Result<bool> {
+        Ok(self.http.get(format!("http://{}{path}", self.address)).send()?.status().is_success())
     }
 
     /// The sum of the metric's series whose labels contain `label`.
@@ -153,9 +175,7 @@ pub fn http_client() -> ClientBuilder {
 
 /// Sends a signal by its name: `TERM`, `STOP` or `CONT`.
 pub fn signal(pid: u32, name: &str) -> Result<()> {
-    let sent = Command::new("kill").args(["-s", name, &pid.to_string()]).status()?;
-    ensure!(sent.success(), "SIG{name} was not sent");
-    Ok(())
+    output(Command::new("kill").args(["-s", name, &pid.to_string()])).map(drop)
 }
 
 /// A loopback address that nothing else binds, so that its port stays free between processes.

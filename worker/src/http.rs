@@ -6,13 +6,13 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
-use weir_runtime::{Activity, Monitor, Status};
+use weir_runtime::{Activity, Clock, Monitors, Status, SystemClock};
 
 use crate::{RocksStore, metrics};
 
 #[derive(Clone)]
 pub struct Observed {
-    pub monitor: Monitor,
+    pub monitors: Monitors,
     pub store: Arc<RocksStore>,
 }
 
@@ -27,18 +27,24 @@ pub fn router(observed: Observed) -> Router {
 }
 
 async fn ready(State(observed): State<Observed>) -> (StatusCode, Json<Activity>) {
-    let activity = observed.monitor.status().activity;
+    let activity = observed.monitors.current().status().activity;
     let is_ready = activity == Activity::Running;
     (if is_ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(activity))
 }
 
 async fn status(State(observed): State<Observed>) -> Json<Status> {
-    Json(observed.monitor.status())
+    Json(observed.monitors.current().status())
 }
 
 async fn metrics(
-    State(Observed { monitor, store }): State<Observed>,
+    State(Observed { monitors, store }): State<Observed>,
 ) -> Result<String, (StatusCode, String)> {
-    metrics::render(monitor.deployment().query.as_str(), &monitor.status(), store.size())
-        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+    let monitor = monitors.current();
+    metrics::render(
+        monitor.deployment().query.as_str(),
+        &monitor.status(),
+        store.size(),
+        SystemClock.now(),
+    )
+    .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }

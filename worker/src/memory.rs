@@ -6,6 +6,8 @@ const MIB: usize = 1 << 20;
 
 /// The least that a worker can run in.
 pub const LEAST: usize = 64 * MIB;
+/// For code, compactions, and Kafka's batches, which can be far larger than was asked for.
+const FIXED: usize = 128 * MIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shares {
@@ -15,11 +17,11 @@ pub struct Shares {
 }
 
 impl Shares {
-    /// About half is left over: for code, for the allocator's slack, for a commit's copy of what
-    /// changed, and for fetched batches, which can be larger than was asked for.
+    /// The rest is for a commit's copies of what changed, which can take as much as the cache, and
+    /// for the allocator's slack.
     pub fn of(limit: usize) -> Self {
         let queue = (limit / 32).clamp(2 * MIB, 32 * MIB);
-        let spare = limit.saturating_sub(LEAST / 2);
+        let spare = limit.saturating_sub(FIXED).max(limit / 4);
         Self {
             runtime: Budget { cache: spare / 4, reader: queue, writer: queue },
             store: spare / 4,

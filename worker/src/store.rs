@@ -79,7 +79,9 @@ fn options(memory: usize) -> Options {
 }
 
 fn failed(error: rocksdb::Error) -> StateError {
-    StateError(error.into_string())
+    let message = error.into_string();
+    let is_full = message.contains("No space left");
+    StateError(if is_full { message + "; raise the query's `storage.size`" } else { message })
 }
 
 impl State for RocksStore {

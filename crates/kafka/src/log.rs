@@ -11,15 +11,13 @@ use weir_types::{Offset, Partition, Record, limits};
 use crate::native::admin::{Admin, TIMEOUT};
 use crate::native::appender::Appender;
 use crate::native::client::Setup;
-use crate::native::consumer::Consumer;
+use crate::native::consumer::{Consumer, MESSAGE_COST};
 use crate::native::producer::Producer;
 use crate::sasl::Tokens;
 use crate::{Connection, Sasl};
 
 /// The largest record, with room for a dead letter's headers.
 const LARGEST_MESSAGE: usize = limits::RECORD_BYTES + (1 << 20);
-/// Roughly the memory that librdkafka spends on a small record that it holds.
-const MESSAGE_COST: usize = 512;
 /// What ListOffsets takes in place of a time.
 const EARLIEST: i64 = -2;
 const LATEST: i64 = -1;
@@ -109,6 +107,10 @@ impl Log for KafkaLog {
     }
 
     fn create_topic(&self, spec: &TopicSpec) -> Result<(), LogError> {
+        if spec.least_retention.is_some() {
+            // Nobody creates it twice, so a refusal that came afterwards would be forgotten.
+            self.admin(|admin| admin.check_configurable(&spec.name))?;
+        }
         self.admin(|admin| admin.create_topic(spec))?;
         // It takes a moment for a new topic to have leaders.
         self.offsets(&spec.name, spec.partitions, Position::End)?;
@@ -207,7 +209,7 @@ impl Log for KafkaLog {
             ("fetch.queue.backoff.ms", &2),
             ("fetch.error.backoff.ms", &100),
         ])?;
-        Ok(Box::new(Consumer::new(setup)))
+        Ok(Box::new(Consumer::new(setup, buffer)))
     }
 
     fn writer(&self, id: &str, buffer: usize) -> Result<Box<dyn Writer>, LogError> {

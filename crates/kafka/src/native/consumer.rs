@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use rdkafka::bindings as sys;
 use rdkafka::types::RDKafkaErrorCode as Code;
-use weir_runtime::{Cursor, Fetched, LogError, Reader};
+use weir_runtime::{Cursor, Fetched, Load, LogError, Reader};
 use weir_types::{Header, Offset, Partition, Record, Timestamp};
 
 use super::client::{Client, Setup};
@@ -18,9 +18,15 @@ use crate::error::{Action, Call};
 
 /// Few enough that a batch is still in the processor's cache when it is freed.
 const BATCH: usize = 512;
+/// Roughly the memory that librdkafka spends on a small record that it holds.
+pub const MESSAGE_COST: usize = 512;
+/// What a cursor may hold beyond twice its buffer, and still be light.
+const LEEWAY: usize = 256 << 10;
 
 pub struct Consumer {
     setup: Setup,
+    /// What each cursor is meant to fetch ahead, in bytes.
+    buffer: usize,
     /// A client reads a partition into one queue, so a second cursor on it needs another client.
     /// Each is listed with the partitions that it has opened.
     clients: Vec<(Arc<Handle>, Partitions)>,
@@ -38,8 +44,8 @@ struct Doorbell {
 }
 
 impl Consumer {
-    pub fn new(setup: Setup) -> Self {
-        Self { setup, clients: Vec::new(), doorbell: Arc::default() }
+    pub fn new(setup: Setup, buffer: usize) -> Self {
+        Self { setup, buffer, clients: Vec::new(), doorbell: Arc::default() }
     }
 
     fn client_for(&mut self, topic: &str, partition: Partition) -> Result<Arc<Handle>, LogError> {
@@ -70,7 +76,6 @@ impl Reader for Consumer {
         from: Offset,
     ) -> Result<Box<dyn Cursor>, LogError> {
         let client = self.client_for(name, partition)?;
-        let call = Call(Action::Read, name);
         let (topic, name, partition) = (client.topic(name)?, c_text(name)?, partition.0 as i32);
         let doorbell = Arc::as_ptr(&client.callbacks.own).cast_mut().cast();
         // SAFETY: the cursor keeps the client, topic and queue until it has stopped the partition.
@@ -78,13 +83,19 @@ impl Reader for Consumer {
             let queue = sys::rd_kafka_queue_new(client.handle.get());
             let queue = Owned::made(queue, sys::rd_kafka_queue_destroy);
             sys::rd_kafka_queue_cb_event_enable(queue.get(), Some(ring), doorbell);
-            if sys::rd_kafka_consume_start_queue(topic.get(), partition, from.0, queue.get()) != 0 {
-                return Err(call.failed(sys::rd_kafka_last_error().into(), ""));
-            }
             queue
         };
-        let batch = Vec::with_capacity(BATCH);
-        Ok(Box::new(PartitionCursor { batch, queue, topic, client, name, partition, end: None }))
+        Ok(Box::new(PartitionCursor {
+            batch: Vec::new(),
+            queue,
+            topic,
+            client,
+            name,
+            partition,
+            end: None,
+            state: State::Stopped { next: from },
+            most_light: 2 * self.buffer + LEEWAY,
+        }))
     }
 
     fn wait(&mut self, timeout: Duration) {
@@ -105,9 +116,37 @@ struct PartitionCursor {
     name: CString,
     partition: i32,
     end: Option<Offset>,
+    state: State,
+    /// The most bytes that it holds while it is light.
+    most_light: usize,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    /// It starts with the next fetch.
+    Stopped {
+        next: Offset,
+    },
+    Asked,
+    /// With the mean size of the last batch's records.
+    Answered {
+        record_bytes: usize,
+    },
 }
 
 impl PartitionCursor {
+    fn start(&mut self, from: Offset) -> Result<(), LogError> {
+        let (topic, queue) = (self.topic.get(), self.queue.get());
+        // SAFETY: the topic and queue live until the partition has been stopped.
+        unsafe {
+            if sys::rd_kafka_consume_start_queue(topic, self.partition, from.0, queue) != 0 {
+                return Err(self.failed(sys::rd_kafka_last_error().into(), ""));
+            }
+        }
+        self.state = State::Asked;
+        Ok(())
+    }
+
     fn failed(&self, code: Code, detail: &str) -> LogError {
         Call(Action::Read, &self.name.to_string_lossy()).failed(code, detail)
     }
@@ -126,13 +165,16 @@ impl PartitionCursor {
 
 impl Cursor for PartitionCursor {
     fn fetch(&mut self) -> Result<Fetched, LogError> {
+        if let State::Stopped { next } = self.state {
+            self.start(next)?;
+        }
         self.batch.clear();
         let mut messages = [ptr::null_mut(); BATCH];
         // SAFETY: the array has room for as many messages as are asked for.
         let count = unsafe {
             sys::rd_kafka_consume_batch_queue(self.queue.get(), 0, messages.as_mut_ptr(), BATCH)
         };
-        let (mut caught_up, mut failure) = (None, None);
+        let (mut caught_up, mut failure, mut bytes) = (None, None, 0);
         for &message in &messages[..count.max(0) as usize] {
             // SAFETY: each message is now ours, and is read before it is dropped.
             unsafe {
@@ -140,6 +182,7 @@ impl Cursor for PartitionCursor {
                 match Code::from((*message).err) {
                     Code::NoError => {
                         caught_up = None;
+                        bytes += (*message).key_len + (*message).len;
                         self.batch.extend(owned);
                     }
                     Code::PartitionEOF => caught_up = Some(Offset((*message).offset)),
@@ -155,9 +198,10 @@ impl Cursor for PartitionCursor {
         }
         if count > 0 {
             self.end = self.high_watermark();
+            self.state = State::Answered { record_bytes: bytes / count as usize };
         } else if self.client.is_refused() {
             // It would go on trying the credentials that it was made with.
-            return Err(self.client.explain(self.failed(Code::Authentication, "")));
+            return Err(self.client.explain(self.failed(Code::AllBrokersDown, "")));
         }
         // librdkafka tells of the end only after another fetch, which waits for records.
         let next = self.batch.len().checked_sub(1).map(|last| self.record(last).offset.next());
@@ -201,12 +245,35 @@ impl Cursor for PartitionCursor {
         }
         headers
     }
+
+    fn load(&self) -> Load {
+        let State::Answered { record_bytes } = self.state else { return Load::Unknown };
+        // SAFETY: the queue lives.
+        let held = self.batch.len() + unsafe { sys::rd_kafka_queue_length(self.queue.get()) };
+        if held * (record_bytes + MESSAGE_COST) > self.most_light {
+            Load::Heavy
+        } else {
+            Load::Light
+        }
+    }
+
+    fn release(&mut self, next: Offset) {
+        self.batch.clear();
+        if let State::Stopped { .. } = std::mem::replace(&mut self.state, State::Stopped { next }) {
+            return;
+        }
+        // SAFETY: `start` started this partition on this topic, and each message is ours.
+        unsafe {
+            sys::rd_kafka_consume_stop(self.topic.get(), self.partition);
+            // What is in the queue is now out of date, and taking from it frees all such.
+            let next = || sys::rd_kafka_consume_queue(self.queue.get(), 0);
+            while Owned::new(next(), sys::rd_kafka_message_destroy).is_some() {}
+        }
+    }
 }
 
 impl Drop for PartitionCursor {
     fn drop(&mut self) {
-        self.batch.clear();
-        // SAFETY: `open` started this partition on this topic.
-        unsafe { sys::rd_kafka_consume_stop(self.topic.get(), self.partition) };
+        self.release(Offset(0));
     }
 }

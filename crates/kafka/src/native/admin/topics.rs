@@ -12,6 +12,11 @@ use super::{Admin, TIMEOUT, only};
 use crate::error::{Action, Call};
 use crate::native::{Owned, c_text, check, slice, take, text};
 
+enum Effect {
+    Real,
+    Rehearsal,
+}
+
 impl Admin {
     /// The names of the topics that the user may describe.
     pub fn topics(&self) -> Result<Vec<String>, LogError> {
@@ -114,6 +119,16 @@ impl Admin {
 
     /// Changes one of a topic's settings, and leaves the others.
     pub fn configure(&self, topic: &str, name: &str, value: &str) -> Result<(), LogError> {
+        self.alter(topic, name, value, Effect::Real)
+    }
+
+    /// Fails if the user may not configure the topic, which need not exist.
+    pub fn check_configurable(&self, topic: &str) -> Result<(), LogError> {
+        self.alter(topic, "retention.ms", "-1", Effect::Rehearsal)
+    }
+
+    fn alter(&self, topic: &str, name: &str, value: &str, effect: Effect) -> Result<(), LogError> {
+        let is_rehearsal = matches!(effect, Effect::Rehearsal);
         let (call, topic) = (Call(Action::Configure, topic), resource(topic)?);
         // SAFETY: the request copies its arguments, and the reply is read while its event lives.
         unsafe {
@@ -126,10 +141,21 @@ impl Admin {
             take(added, call)?;
             let operation = RD_KAFKA_ADMIN_OP_INCREMENTALALTERCONFIGS;
             let reply = self.request(operation, call, |rk, options, to| {
+                let only_check = is_rehearsal.into();
+                sys::rd_kafka_AdminOptions_set_validate_only(
+                    options,
+                    only_check,
+                    ptr::null_mut(),
+                    0,
+                );
                 sys::rd_kafka_IncrementalAlterConfigs(rk, &mut topic.get(), 1, options, to);
             })?;
             let results = sys::rd_kafka_IncrementalAlterConfigs_result_resources;
-            check_resource(only(&reply, results, call)?, call)
+            let result = only(&reply, results, call)?;
+            match Code::from(sys::rd_kafka_ConfigResource_error(result)) {
+                Code::UnknownTopicOrPartition if is_rehearsal => Ok(()),
+                _ => check_resource(result, call),
+            }
         }
     }
 }

@@ -37,6 +37,7 @@ jars() {
 }
 broker_jars() { jars scripts/kafka/pom.xml "$1"; }
 streams_jars() { jars bench/streams/pom.xml "$1"; }
+flink_jars() { jars bench/flink/pom.xml "$1"; }
 
 venv() {
   python3 -m venv "$1"
@@ -65,6 +66,11 @@ install_kafka() {
 install_streams() {
   install_kafka
   once "$WEIR_CACHE/streams" streams_jars bench/streams/pom.xml
+}
+
+install_flink() {
+  install_kafka
+  once "$WEIR_CACHE/flink" flink_jars bench/flink/pom.xml
 }
 
 install_clients() {
@@ -110,6 +116,8 @@ install_deploy() {
   )
 }
 
+install_package() { packages buildah ca-certificates git; }
+
 install_lint() {
   if ! has actionlint; then
     has micromamba || die "actionlint is missing: put actionlint or micromamba on PATH"
@@ -119,7 +127,7 @@ install_lint() {
   { cargo clippy -V && cargo fmt --version; } &>/dev/null || rustup component add clippy rustfmt
 }
 
-(($#)) || die "usage: install.sh [build] [kafka] [streams] [clients] [cluster] [helm] [deploy] [package] [lint]"
+(($#)) || die "usage: install.sh [build] [kafka] [streams] [flink] [clients] [cluster] [helm] [deploy] [package] [lint]"
 mkdir -p "$WEIR_CACHE"
 for part; do
   declare -F "install_$part" >/dev/null || die "no such part: $part"

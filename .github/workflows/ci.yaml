@@ -31,6 +31,7 @@ jobs:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: azure/setup-helm@v4
+      - uses: azure/setup-kubectl@v4
       - uses: actions/cache@v4
         with:
           path: ~/.cache/weir

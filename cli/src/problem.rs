@@ -40,18 +40,13 @@ impl Place {
 
     /// The line and the column, in characters, where it starts. Both count from 1.
     pub fn position(&self) -> (usize, usize) {
-        let (before, _) = self.split(self.span.start);
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        (before.matches('\n').count() + 1, line.chars().count() + 1)
-    }
-
-    fn split(&self, at: usize) -> (&str, &str) {
-        self.file.content.split_at(self.file.content.floor_char_boundary(at))
+        self.file.position(self.span.start)
     }
 
     /// Its first line, and a mark under it.
     fn excerpt(&self) -> (String, String) {
-        let (before, rest) = self.split(self.span.start);
+        let content = &self.file.content;
+        let (before, rest) = content.split_at(content.floor_char_boundary(self.span.start));
         let visible = |c| if char::is_control(c) { ' ' } else { c };
         let before: Vec<_> =
             before.chars().rev().take_while(|&c| c != '\n').take(CONTEXT).collect();

@@ -16,16 +16,28 @@ pub const STDIN: &str = "-";
 pub struct Text {
     pub name: String,
     pub content: String,
+    /// The byte at which each line starts.
+    lines: Vec<usize>,
 }
 
 impl Text {
+    pub fn new(name: impl Into<String>, content: String) -> Arc<Self> {
+        let lines = [0].into_iter().chain(content.match_indices('\n').map(|(at, _)| at + 1));
+        Arc::new(Self { name: name.into(), lines: lines.collect(), content })
+    }
+
+    /// The line and the column, in characters, of a byte. Both count from 1.
+    pub fn position(&self, at: usize) -> (usize, usize) {
+        let at = self.content.floor_char_boundary(at);
+        let line = self.lines.partition_point(|&start| start <= at);
+        (line, self.content[self.lines[line - 1]..at].chars().count() + 1)
+    }
+
     pub fn read(path: &Path) -> Result<Arc<Self>> {
         let name = name_of(path);
         let content = io::read_to_string(decode(open(path)?));
-        Ok(Arc::new(Self {
-            content: content.with_context(|| format!("cannot read {name}"))?,
-            name,
-        }))
+        let content = content.with_context(|| format!("cannot read {name}"))?;
+        Ok(Self::new(name, content))
     }
 }
 

@@ -220,7 +220,7 @@ mod tests {
     use super::*;
 
     fn document(content: &str) -> (Arc<Text>, Node) {
-        let file = Arc::new(Text { name: "test".into(), content: content.into() });
+        let file = Text::new("test", content.into());
         let node = documents(&file).unwrap().remove(0);
         (file, node)
     }

@@ -77,7 +77,7 @@ fn status_says_why_a_resource_is_not_ready() {
     folder
         .weir("status")
         .expect(1, "Stalled: InputExpired")
-        .expect(1, "takings: offsets 5 to 9 expired")
+        .expect(1, "takings: offsets 5 to 9 expired unread, or run `weir resume takings`")
         .expect(1, "default: the operator has not yet seen");
     folder.weir("status taps").expect(0, "StreamQuery  Ready");
     folder.weir("status mt/takings").expect(1, "its pod is Pending");

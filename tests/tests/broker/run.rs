@@ -8,7 +8,7 @@ use serde_json::json;
 use weir_tests::{Namespace, Record, binary};
 
 #[test]
-fn a_run_goes_on_from_the_last_and_refuses_an_edit_that_its_state_cannot_take() -> Result<()> {
+fn a_run_goes_on_from_the_last_and_rebuilds_for_an_edit_only_when_asked() -> Result<()> {
     let (ns, folder) = (Namespace::new()?, tempfile::tempdir()?);
     let taps = ns.topic("taps").create(3)?;
     let write = |fare| {
@@ -16,10 +16,10 @@ fn a_run_goes_on_from_the_last_and_refuses_an_edit_that_its_state_cannot_take() 
             (0..50).map(|n| Record::json(format!("{n}"), json!({"line": "a", "fare": fare}))),
         )
     };
-    let run = |function: &str, options: &[&str]| -> Result<(bool, String)> {
-        let resource = |kind, name: &str, sql: String| {
+    let run = |function: &str, version: i32, options: &[&str]| -> Result<(bool, String)> {
+        let resource = |kind, name: &str, sql: String, version| {
             let metadata = json!({"name": name, "namespace": ns.name});
-            let spec = json!({"sql": sql.replace("{ns}", &ns.name)});
+            let spec = json!({"sql": sql.replace("{ns}", &ns.name), "stateVersion": version});
             json!({"apiVersion": "weir.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
         };
         let paid = "CREATE STREAM taps (line STRING, fare INT) WITH (kafka_topic='{ns}.taps', value_format='JSON');
@@ -29,8 +29,8 @@ fn a_run_goes_on_from_the_last_and_refuses_an_edit_that_its_state_cannot_take() 
              AS SELECT line, {function}(fare) AS total FROM paid GROUP BY line;"
         );
         let resources = [
-            resource("MaterializedTable", "takings", takings),
-            resource("StreamQuery", "paid", paid.into()),
+            resource("MaterializedTable", "takings", takings, version),
+            resource("StreamQuery", "paid", paid.into(), 1),
         ];
         fs::write(
             folder.path().join("a.yaml"),
@@ -62,10 +62,11 @@ fn a_run_goes_on_from_the_last_and_refuses_an_edit_that_its_state_cannot_take() 
         [(1, 50, &[][..]), (2, 150, &["--state", "s"]), (3, 300, &["--state", "s"])]
     {
         write(fare)?;
-        assert_eq!(run("SUM", options)?, (true, format!("TAKINGS  LINE=\"a\" TOTAL={total}")));
+        assert_eq!(run("SUM", 1, options)?, (true, format!("TAKINGS  LINE=\"a\" TOTAL={total}")));
     }
-    let (succeeded, message) = run("MAX", &[])?;
+    let (succeeded, message) = run("MAX", 1, &[])?;
     ensure!(!succeeded && message.contains("cannot go on from its state"), "{message}");
+    assert_eq!(run("MAX", 2, &[])?, (true, "TAKINGS  LINE=\"a\" TOTAL=3".to_owned()));
     assert_eq!(ns.topic("paid").read()?.len(), 150);
     Ok(())
 }

@@ -12,6 +12,7 @@ use super::backend::Backend;
 use super::rows::{self, Columns};
 use crate::commands::DELETED;
 use crate::compile::Catalog;
+use crate::logging::tell;
 use crate::schema::hint;
 use crate::text;
 
@@ -124,7 +125,7 @@ impl Feed {
         let unseen = fields.iter().zip(&writer.seen).take(required).filter(|(_, seen)| !**seen);
         let unseen: Vec<_> = unseen.map(|(field, _)| &*field.name).collect();
         if !unseen.is_empty() {
-            tracing::warn!("no row of {name} has a value for {}", unseen.join(", "));
+            tell(format_args!("note: no row of {name} has a value for {}", unseen.join(", ")));
         }
         Ok(())
     }

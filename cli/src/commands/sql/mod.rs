@@ -74,7 +74,7 @@ pub fn run(options: &Options) -> Result<Verdict> {
     let client = Client::new(runtime.block_on(options.server())?);
     let mut shell = Shell { runtime, client, style: options.output };
     let script = match &options.execute {
-        Some(sql) => Arc::new(Text { name: "--execute".to_owned(), content: sql.clone() }),
+        Some(sql) => Text::new("--execute", sql.clone()),
         None if io::stdin().is_terminal() => return shell.converse().map(|()| Verdict::Passed),
         None => Text::read(Path::new(STDIN))?,
     };
@@ -118,7 +118,7 @@ impl Shell {
                 Entry::Exit => return Ok(()),
             };
             let statements = weir_sql::parse(&content).unwrap_or_default();
-            match self.run(&Arc::new(Text { name: "input".to_owned(), content })) {
+            match self.run(&Text::new("input", content)) {
                 // The prompt starts on a line of its own, after the terminal's `^C`.
                 Ok(Verdict::Interrupted) => writeln!(io::stderr())?,
                 Ok(_) => {}

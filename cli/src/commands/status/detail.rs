@@ -14,6 +14,7 @@ use weir_runtime::{Activity, Status};
 
 use super::{or_dash, section};
 use crate::cluster::Cluster;
+use crate::logging::tell;
 use crate::server::{Server, plain_client};
 
 const WORKERS_AT_ONCE: usize = 16;
@@ -37,8 +38,8 @@ impl Detail {
     pub async fn read(cluster: &Cluster, query: &Query) -> Result<Self> {
         let (workers, letters) =
             futures::join!(workers(cluster, query), dead_letters(cluster, query));
-        let letters =
-            letters.inspect_err(|it| tracing::warn!("dead letters are not shown: {it:#}"));
+        let letters = letters
+            .inspect_err(|it| tell(format_args!("note: dead letters are not shown: {it:#}")));
         Ok(Self { workers: workers?, dead_letters: letters.ok() })
     }
 

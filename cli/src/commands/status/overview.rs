@@ -1,6 +1,6 @@
 //! A line for each resource of a namespace, and for what deleted queries have left behind.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
@@ -13,6 +13,7 @@ use weir_operator::{Instance, MANAGED_BY};
 
 use super::{or_dash, section};
 use crate::cluster::Cluster;
+use crate::logging::tell;
 use crate::table::visible;
 
 pub struct Overview {
@@ -52,7 +53,7 @@ impl Overview {
         );
         let (queries, connections) = (queries?, connections?);
         let claims = claims.unwrap_or_else(|error| {
-            tracing::warn!("retained volumes are not shown: {error:#}");
+            tell(format_args!("note: retained volumes are not shown: {error:#}"));
             Vec::new()
         });
         let lines = connections.iter().map(Line::of_connection);
@@ -69,12 +70,21 @@ impl Overview {
             true => "The namespace has no resource of Weir's.\n".to_owned(),
             false => section(header, self.lines.iter().map(Line::cells)),
         };
-        let troubles = self.lines.iter().filter_map(|line| {
-            Some(format!("{}: {}\n", line.name, visible(line.message.as_ref()?)))
-        });
         let retained = self.retained.iter();
         let retained = retained.map(|it| [it.name.clone(), it.kind.to_owned(), it.note.clone()]);
-        vec![resources, troubles.collect(), section(["RETAINED", "KIND", ""], retained)]
+        vec![resources, self.troubles(), section(["RETAINED", "KIND", "NOTE"], retained)]
+    }
+
+    /// One cause, such as a broker that is down, is told once for all that it holds up.
+    fn troubles(&self) -> String {
+        let mut names = BTreeMap::<_, Vec<_>>::new();
+        for line in &self.lines {
+            let (Some(message), name) = (&line.message, line.name.as_str()) else { continue };
+            let resume =
+                line.status["incident"].as_str().map(|_| format!(", or run `weir resume {name}`"));
+            names.entry(visible(message) + &resume.unwrap_or_default()).or_default().push(name);
+        }
+        names.iter().map(|(message, names)| format!("{}: {message}\n", names.join(", "))).collect()
     }
 }
 

@@ -25,59 +25,124 @@ pub fn all(site: &Site) -> Vec<Answer> {
         answer("Q1", &[], each(&|b| Some(json!([b.auction, b.bidder, euros(b), b.date_time])))),
         answer("Q2", &[], each(&|b| (b.auction % 123 == 0).then(|| json!([b.auction, b.price])))),
         answer("Q3", &["AUCTION"], local_items(site)),
-        answer("Q4", &["CATEGORY"], rows(groups(&winners, |(a, _)| a.category), |category, won| {
-            json!([category, mean(won.iter().map(|(_, bid)| bid.price))])
-        })),
+        answer(
+            "Q4",
+            &["CATEGORY"],
+            rows(groups(&winners, |(a, _)| a.category), |category, won| {
+                json!([category, mean(won.iter().map(|(_, bid)| bid.price))])
+            }),
+        ),
         answer("Q5", &["STARTS"], hot_items(site)),
-        answer("Q6", &["SELLER"], rows(groups(&winners, |(a, _)| a.seller), |seller, mut won| {
-            won.sort_by_key(|(auction, _)| (Reverse(auction.expires), auction.id));
-            json!([seller, mean(won.iter().take(10).map(|(_, bid)| bid.price))])
-        })),
-        answer("Q7", &["STARTS"], rows(groups(&site.bids, |b| window(b.date_time)), |starts, bids| {
-            let best = by_price(bids)[0];
-            json!([starts, best.auction, best.bidder, best.price])
-        })),
+        answer(
+            "Q6",
+            &["SELLER"],
+            rows(groups(&winners, |(a, _)| a.seller), |seller, mut won| {
+                won.sort_by_key(|(auction, _)| (Reverse(auction.expires), auction.id));
+                json!([seller, mean(won.iter().take(10).map(|(_, bid)| bid.price))])
+            }),
+        ),
+        answer(
+            "Q7",
+            &["STARTS"],
+            rows(groups(&site.bids, |b| window(b.date_time)), |starts, bids| {
+                let best = by_price(bids)[0];
+                json!([starts, best.auction, best.bidder, best.price])
+            }),
+        ),
         answer("Q8", &[], new_sellers(site)),
-        answer("Q9", &["AUCTION"], Vec::from_iter(
-            winners.iter().map(|(a, b)| json!([a.id, a.seller, a.expires, b.bidder, b.price])),
-        )),
+        answer(
+            "Q9",
+            &["AUCTION"],
+            Vec::from_iter(
+                winners.iter().map(|(a, b)| json!([a.id, a.seller, a.expires, b.bidder, b.price])),
+            ),
+        ),
         answer("Q11", &["BIDDER", "WINDOWSTART", "WINDOWEND"], sessions(site)),
-        answer("Q13", &[], each(&|b| {
-            let found = site.labels.iter().find(|label| label.id == b.auction % 10_000)?;
-            Some(json!([b.auction, b.bidder, b.price, found.label]))
-        })),
-        answer("Q14", &[], each(&|b| {
-            // The site is open around midnight.
-            let row = json!([b.auction, b.bidder, euros(b), "nightTime", b.url.matches('c').count()]);
-            (euros(b) > 1e6 && euros(b) < 5e7).then_some(row)
-        })),
-        answer("Q15", &["DAY"], rows(groups(&site.bids, day), |day, bids| {
-            [vec![json!(day)], statistics(&bids)].concat().into()
-        })),
-        answer("Q16", &["CHANNEL", "DAY"], rows(groups(&site.bids, |b| (b.channel, day(b))), |(channel, day), bids| {
-            let minutes = bids[bids.len() - 1].date_time / 60_000;
-            let minute = format!("{:02}:{:02}", minutes / 60 % 24, minutes % 60);
-            [vec![json!(channel), json!(day), json!(minute)], statistics(&bids)].concat().into()
-        })),
-        answer("Q17", &["AUCTION", "DAY"], rows(groups(&site.bids, |b| (b.auction, day(b))), |(auction, day), bids| {
-            let (prices, n) = (|| bids.iter().map(|bid| bid.price), statistics(&bids));
-            let (lowest, highest, total) = (prices().min(), prices().max(), prices().sum::<i64>());
-            json!([auction, day, n[0], n[1], n[2], n[3], lowest, highest, mean(prices()), total])
-        })),
-        answer("Q18", &["BIDDER", "AUCTION"], rows(groups(&site.bids, |b| (b.bidder, b.auction)), |(bidder, auction), bids| {
-            let last = bids[bids.len() - 1];
-            json!([bidder, auction, last.price, last.date_time])
-        })),
+        answer(
+            "Q13",
+            &[],
+            each(&|b| {
+                let found = site.labels.iter().find(|label| label.id == b.auction % 10_000)?;
+                Some(json!([b.auction, b.bidder, b.price, found.label]))
+            }),
+        ),
+        answer(
+            "Q14",
+            &[],
+            each(&|b| {
+                // The site is open around midnight.
+                let row =
+                    json!([b.auction, b.bidder, euros(b), "nightTime", b.url.matches('c').count()]);
+                (euros(b) > 1e6 && euros(b) < 5e7).then_some(row)
+            }),
+        ),
+        answer(
+            "Q15",
+            &["DAY"],
+            rows(groups(&site.bids, day), |day, bids| {
+                [vec![json!(day)], statistics(&bids)].concat().into()
+            }),
+        ),
+        answer(
+            "Q16",
+            &["CHANNEL", "DAY"],
+            rows(groups(&site.bids, |b| (b.channel, day(b))), |(channel, day), bids| {
+                let minutes = bids[bids.len() - 1].date_time / 60_000;
+                let minute = format!("{:02}:{:02}", minutes / 60 % 24, minutes % 60);
+                [vec![json!(channel), json!(day), json!(minute)], statistics(&bids)].concat().into()
+            }),
+        ),
+        answer(
+            "Q17",
+            &["AUCTION", "DAY"],
+            rows(groups(&site.bids, |b| (b.auction, day(b))), |(auction, day), bids| {
+                let (prices, n) = (|| bids.iter().map(|bid| bid.price), statistics(&bids));
+                let (lowest, highest, total) =
+                    (prices().min(), prices().max(), prices().sum::<i64>());
+                json!([
+                    auction,
+                    day,
+                    n[0],
+                    n[1],
+                    n[2],
+                    n[3],
+                    lowest,
+                    highest,
+                    mean(prices()),
+                    total
+                ])
+            }),
+        ),
+        answer(
+            "Q18",
+            &["BIDDER", "AUCTION"],
+            rows(groups(&site.bids, |b| (b.bidder, b.auction)), |(bidder, auction), bids| {
+                let last = bids[bids.len() - 1];
+                json!([bidder, auction, last.price, last.date_time])
+            }),
+        ),
         answer("Q19", &["AUCTION", "PLACE"], top_bids(site)),
-        answer("Q20", &[], each(&|b| {
-            let a = site.auctions.iter().find(|it| it.id == b.auction && it.category == 10)?;
-            Some(json!([b.auction, b.bidder, b.price, a.item, a.reserve, a.seller]))
-        })),
-        answer("Q21", &[], each(&|b| Some(json!([b.auction, b.bidder, b.price, b.channel, channel_id(b)?])))),
-        answer("Q22", &[], each(&|b| {
-            let parts: Vec<_> = b.url.split('/').collect();
-            Some(json!([b.auction, b.bidder, b.price, parts[3], parts[4], parts[5]]))
-        })),
+        answer(
+            "Q20",
+            &[],
+            each(&|b| {
+                let a = site.auctions.iter().find(|it| it.id == b.auction && it.category == 10)?;
+                Some(json!([b.auction, b.bidder, b.price, a.item, a.reserve, a.seller]))
+            }),
+        ),
+        answer(
+            "Q21",
+            &[],
+            each(&|b| Some(json!([b.auction, b.bidder, b.price, b.channel, channel_id(b)?]))),
+        ),
+        answer(
+            "Q22",
+            &[],
+            each(&|b| {
+                let parts: Vec<_> = b.url.split('/').collect();
+                Some(json!([b.auction, b.bidder, b.price, parts[3], parts[4], parts[5]]))
+            }),
+        ),
     ]
 }
 
@@ -138,13 +203,15 @@ fn hot_items(site: &Site) -> Vec<Value> {
         }
     }
     rows(windows, |starts, counts| {
-        let (auction, bids) = counts.into_iter().min_by_key(|&(id, bids)| (Reverse(bids), id)).unwrap();
+        let (auction, bids) =
+            counts.into_iter().min_by_key(|&(id, bids)| (Reverse(bids), id)).unwrap();
         json!([starts, auction, bids])
     })
 }
 
 fn new_sellers(site: &Site) -> Vec<Value> {
-    let opened: BTreeSet<_> = site.auctions.iter().map(|it| (it.seller, window(it.date_time))).collect();
+    let opened: BTreeSet<_> =
+        site.auctions.iter().map(|it| (it.seller, window(it.date_time))).collect();
     let sellers = site.people.iter().filter(|it| opened.contains(&(it.id, window(it.date_time))));
     sellers.map(|person| json!([person.id, person.name, window(person.date_time)])).collect()
 }

@@ -64,14 +64,21 @@ impl Site {
             }
         }
         let labelled = site.auctions.iter().map(|it| it.id).filter(|id| id % 3 > 0 && *id < 10_000);
-        site.labels = labelled.map(|id| Label { id, label: format!("label {id}"), rowtime: 0 }).collect();
+        site.labels =
+            labelled.map(|id| Label { id, label: format!("label {id}"), rowtime: 0 }).collect();
         site
     }
 
     fn register(&mut self, date_time: i64, random: &mut Rng) {
         let id = self.people.len() as i64;
         let state = random.choice(["AZ", "CA", "ID", "OR", "WA", "WY"]).unwrap();
-        self.people.push(Person { id, name: format!("person {id}"), city: format!("city {id}"), state, date_time });
+        self.people.push(Person {
+            id,
+            name: format!("person {id}"),
+            city: format!("city {id}"),
+            state,
+            date_time,
+        });
     }
 
     /// The first person sells much. Another seller is the newest, or one who has yet to register.
@@ -92,12 +99,15 @@ impl Site {
     fn bid(&mut self, date_time: i64, random: &mut Rng) {
         let back = random.choice([0, 0, 0, 1, 1, 2, 3, 5]).unwrap();
         let [a, b, c] = [(); 3].map(|()| random.choice(["cats", "clocks", "maps"]).unwrap());
-        let query = random.choice(["", "?page=2", "?channel_id=71", "?page=2&channel_id=8&x=1"]).unwrap();
+        let query =
+            random.choice(["", "?page=2", "?channel_id=71", "?page=2&channel_id=8&x=1"]).unwrap();
         self.bids.push(Bid {
             auction: self.auctions[self.auctions.len().saturating_sub(back + 1)].id,
             bidder: random.i64(0..self.people.len() as i64),
             price: random.i64(1..10) * 10_i64.pow(random.u32(2..8)),
-            channel: random.choice(["Apple", "Google", "Facebook", "Baidu", "mail", "print"]).unwrap(),
+            channel: random
+                .choice(["Apple", "Google", "Facebook", "Baidu", "mail", "print"])
+                .unwrap(),
             url: format!("https://example.com/{a}/{b}/{c}/item.htm{query}"),
             date_time,
         });

@@ -31,12 +31,11 @@ pub fn measure(options: &Options) -> Result<Vec<f64>> {
     sleep(REST);
 
     let pids = [engine.pid, sidecar.process.id()];
-    let each = |name| pids.map(|pid| usage::memory(pid, "smaps_rollup", name));
-    let ([worker, sidecar], [worker_share, sidecar_share]) = (each("Rss:"), each("Pss:"));
+    let sum = |name| pids.map(|pid| usage::memory(pid, "smaps_rollup", name)).into_iter().sum();
+    let [own, all]: [Result<f64>; 2] = ["Anonymous:", "Pss:"].map(sum);
     println!(
-        "An idle worker and sidecar take {:.1} MiB together, counting the pages that they share once.",
-        worker_share? + sidecar_share?
+        "An idle worker and sidecar hold {:.1} MiB of their own, and {:.1} MiB with the code that they share.\n",
+        own?, all?
     );
-    println!("Each by itself has {:.1} and {:.1} MiB resident.\n", worker?, sidecar?);
     Ok(Vec::new())
 }

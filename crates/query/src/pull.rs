@@ -95,11 +95,6 @@ impl Pull {
         &self.table
     }
 
-    /// Goes on with a later epoch of its table, whose stamp must agree with the one that it has.
-    pub fn follow(&mut self, table: Arc<Table>) {
-        self.table = table;
-    }
-
     pub fn response(&mut self) -> &mut Response {
         &mut self.response
     }
@@ -107,13 +102,17 @@ impl Pull {
     /// Whether the response has all that it will get, but for its end.
     pub fn is_done(&self) -> bool {
         let holds_more = self.selector.as_ref().is_some_and(|it| it.has_more(&self.response));
-        self.failure.is_some() || self.next_read().is_none() && !holds_more
+        self.failure.is_some() || !self.needs_page() && !holds_more
     }
 
-    /// The page that is needed next, if any is.
-    pub fn next_read(&self) -> Option<&Read> {
-        let wants_more = self.failure.is_none() && self.response.rows() < self.limit;
-        Some(&self.read).filter(|read| wants_more && !read.spans.is_empty())
+    fn needs_page(&self) -> bool {
+        self.failure.is_none() && self.response.rows() < self.limit && !self.read.spans.is_empty()
+    }
+
+    /// The page that is needed next, if any is, and its table. That may be replaced with a later
+    /// epoch's whose stamp agrees.
+    pub fn next_read(&mut self) -> Option<(&mut Arc<Table>, &Read)> {
+        self.needs_page().then_some((&mut self.table, &self.read))
     }
 
     pub fn failure(&self) -> Option<&Error> {
@@ -163,6 +162,7 @@ impl Pull {
     /// Adds to the response, given the answer to [`Self::next_read`] if there was one.
     pub fn advance(&mut self, page: Option<&Page>) {
         let outcome = match (page, &mut self.selector) {
+            _ if self.failure.is_some() => Ok(()),
             (Some(page), _) => self.accept(page),
             (None, Some(selector)) => selector.write_more(&mut self.response),
             (None, None) => Ok(()),
@@ -175,7 +175,7 @@ impl Pull {
         let stop = page.rows(self.table.defaulted.as_deref(), |row, arena| {
             match &mut self.selector {
                 Some(selector) => selector.add(row, arena, &mut self.response)?,
-                None => self.response.row(&whole(row)),
+                None => self.response.row(whole(row, arena)),
             }
             Ok(())
         })?;
@@ -191,7 +191,7 @@ impl Pull {
             return Err(ErrorKind::Internal.because("the table's workers are in other processes"));
         };
         while !self.is_done() {
-            let page = self.next_read().map(|read| reader.read(monitors, table.stamp, read));
+            let page = self.next_read().map(|(_, read)| reader.read(monitors, table.stamp, read));
             let page =
                 page.transpose().map_err(|it| ErrorKind::Unavailable.because(it.reason()))?;
             self.advance(page.as_ref());
@@ -203,8 +203,10 @@ impl Pull {
         if self.read.spans.is_empty()
             && let Some(partition) = self.unread.pop()
         {
-            let here = self.spans.iter().filter(|(at, _)| at.is_none_or(|at| at == partition));
-            self.read.spans.extend(here.map(|(_, span)| span.clone()));
+            let anywhere = self.spans.iter().filter(|(at, _)| at.is_none());
+            self.read.spans.extend(anywhere.map(|(_, span)| span.clone()));
+            let here = self.spans.extract_if(.., |(at, _)| *at == Some(partition));
+            self.read.spans.extend(here.map(|(_, span)| span));
             self.read.partition = partition;
         }
         if self.selector.as_ref().is_some_and(|selector| selector.passes_all()) {
@@ -239,7 +241,10 @@ fn starts(query: &weir_sql::Pull) -> RangeInclusive<i64> {
     first.max(*query.window_start.start())..=last.min(*query.window_start.end())
 }
 
-fn whole<'a>(row: &Row<'a>) -> Vec<Value<'a>> {
-    let bounds = row.window.iter().flat_map(|it| [it.start, it.end]).map(|it| Value::BigInt(it.0));
-    row.key.iter().copied().chain(bounds).chain(row.values.iter().copied()).collect()
+fn whole<'a>(row: &Row<'a>, arena: &'a Arena) -> &'a [Value<'a>] {
+    let bounds = row.window.map(|it| [it.start, it.end].map(|bound| Value::BigInt(bound.0)));
+    let parts = [row.key, bounds.as_ref().map_or(&[], |it| it), row.values];
+    let mut values = parts.iter().copied().flatten();
+    let count = parts.iter().map(|part| part.len()).sum();
+    arena.alloc_slice_fill_with(count, |_| values.next().copied().unwrap_or_default())
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use axum::http::HeaderName;
 use axum::response::Response;
 use futures::{StreamExt, TryStreamExt, stream};
-use weir_query::{Error, ErrorKind, Pull, Shape};
+use weir_query::{Error, ErrorKind, Page, Pull, Shape};
 
 use super::Caller;
 use super::feed::Feed;
@@ -14,7 +14,7 @@ use crate::running::Member;
 use crate::server::{Server, blocking};
 
 /// How many changelog offsets behind the furthest standby was, if any answered.
-const LAG_HEADER: HeaderName = HeaderName::from_static("weir-standby-lag");
+pub const LAG_HEADER: HeaderName = HeaderName::from_static("weir-standby-lag");
 /// A response is held back until it is this long or this late, so that a failure sets its status.
 const HELD_BYTES: usize = 64 << 10;
 const HELD_TIME: Duration = Duration::from_secs(1);
@@ -49,35 +49,41 @@ pub async fn answer(caller: &Caller, mut pull: Pull) -> Result<Response, Error> 
         return Err(error.clone());
     }
     let lag = pull.lag();
-    let response = match shape == Shape::Object && pull.response().rows() == 0 {
-        true => super::refusal(ErrorKind::NotFound.because("no row has this key")),
-        false => caller.reply(shape, pull.finish()),
+    let response = match no_row(&mut pull) {
+        Some(error) => super::refusal(error),
+        None => caller.reply(shape, pull.finish()),
     };
     Ok(with_lag(response, lag))
 }
 
-/// Reads a page, or writes more of what was read. A failure of the query is kept in it, to be the
-/// end of its response.
-async fn advance(server: &Server, mut pull: Pull, member: Option<&Member>) -> Result<Pull, Error> {
-    let mut table = pull.table().clone();
-    let page = match pull.next_read() {
-        Some(read) => fetch(server, &mut table, read).await.map(Some),
-        None => Ok(None),
-    };
-    pull.follow(table);
-    if page.iter().flatten().any(|page| page.lag.is_some()) {
+/// The refusal of a query for a lone row that has found none.
+pub fn no_row(pull: &mut Pull) -> Option<Error> {
+    let response = pull.response();
+    let is_missing = response.shape() == Shape::Object && response.rows() == 0;
+    is_missing.then(|| ErrorKind::NotFound.because("no row has this key"))
+}
+
+/// The page that it needs next, if any. A failure is kept in it, to be the end of its response.
+pub async fn read_page(server: &Server, pull: &mut Pull) -> Option<Page> {
+    let (table, read) = pull.next_read()?;
+    let page = fetch(server, table, read).await.map_err(|error| pull.fail(error)).ok()?;
+    if page.lag.is_some() {
         server.metrics.standby_reads.inc();
     }
-    match page {
-        Err(error) => pull.fail(error),
-        Ok(page) if pull.is_quick() => pull.advance(page.as_ref()),
-        Ok(page) => {
-            let advance = move || {
-                pull.advance(page.as_ref());
-                Ok(pull)
-            };
-            pull = Box::pin(blocking(advance)).await?;
-        }
+    Some(page)
+}
+
+/// Reads a page, or writes more of what was read.
+async fn advance(server: &Server, mut pull: Pull, member: Option<&Member>) -> Result<Pull, Error> {
+    let page = read_page(server, &mut pull).await;
+    if pull.is_quick() {
+        pull.advance(page.as_ref());
+    } else {
+        let advance = move || {
+            pull.advance(page.as_ref());
+            Ok(pull)
+        };
+        pull = Box::pin(blocking(advance)).await?;
     }
     if let Some(Err(error)) = member.map(|member| member.report(pull.size())) {
         pull.fail(error);

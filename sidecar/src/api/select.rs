@@ -1,5 +1,7 @@
 //! Compiles a query against the catalog, and again if its workers show the catalog to be old.
 
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use axum::http::Uri;
@@ -13,17 +15,51 @@ use crate::server::{Server, blocking};
 
 pub const ROWS_PATH: &str = "/v1/tables/";
 
-/// `/v1/tables/{name}/rows/{key}`.
+/// What `/v1/tables/{name}/rows/{key}` asks for.
+pub struct RowsPath<'a> {
+    table: Cow<'a, str>,
+    key: Vec<Cow<'a, str>>,
+    window_starts: RangeInclusive<i64>,
+    max_lag: u64,
+}
+
+impl<'a> RowsPath<'a> {
+    /// `target` is a path that starts with [`ROWS_PATH`], and perhaps parameters.
+    pub fn parse(target: &'a str) -> Result<Self, Error> {
+        let bad = |message: &str| ErrorKind::BadRequest.because(message);
+        let decode = |segment| {
+            percent_decode_str(segment).decode_utf8().map_err(|_| bad("the path is not UTF-8"))
+        };
+        let (path, parameters) = target.split_once('?').unwrap_or((target, ""));
+        let mut segments = path[ROWS_PATH.len()..].split('/');
+        let (Some(table), Some("rows")) = (segments.next(), segments.next()) else {
+            return Err(bad("the path is /v1/tables/{name}/rows/{key}"));
+        };
+        let (mut from, mut to, mut max_lag) = (i64::MIN, i64::MAX, u64::MAX);
+        for parameter in parameters.split_terminator('&') {
+            let read = match parameter.split_once('=') {
+                Some(("from", value)) => value.parse().map(|it| from = it).ok(),
+                Some(("to", value)) => value.parse().map(|it| to = it).ok(),
+                Some(("maxLag", value)) => value.parse().map(|it| max_lag = it).ok(),
+                _ => None,
+            };
+            read.ok_or_else(|| {
+                bad(&format!("`{parameter}`: give `from`, `to` or `maxLag` a whole number"))
+            })?;
+        }
+        let key = segments.map(decode).collect::<Result<_, _>>()?;
+        Ok(Self { table: decode(table)?, key, window_starts: from..=to, max_lag })
+    }
+
+    pub fn lookup(&self) -> Lookup<'_, Cow<'a, str>> {
+        let (window_starts, max_lag) = (self.window_starts.clone(), self.max_lag);
+        Lookup { table: &self.table, key: &self.key, window_starts, max_lag }
+    }
+}
+
 pub async fn by_key(caller: Caller, uri: &Uri) -> Result<Response, Error> {
-    let segments =
-        uri.path()[ROWS_PATH.len()..].split('/').map(|it| percent_decode_str(it).decode_utf8());
-    let segments =
-        segments.collect::<Result<Vec<_>, _>>().map_err(|_| bad("the path is not UTF-8"))?;
-    let lookup = match segments.as_slice() {
-        [table, rows, key @ ..] if rows == "rows" => lookup(table, key, uri)?,
-        _ => return Err(bad("the path is /v1/tables/{name}/rows/{key}")),
-    };
-    let known = &caller.server.setup.known;
+    let path = RowsPath::parse(uri.path_and_query().map_or(ROWS_PATH, |it| it.as_str()))?;
+    let (lookup, known) = (path.lookup(), &caller.server.setup.known);
     loop {
         let catalog = known.catalog();
         let pull = match catalog.look_up(&lookup) {
@@ -39,26 +75,6 @@ pub async fn by_key(caller: Caller, uri: &Uri) -> Result<Response, Error> {
             answer => return answer,
         }
     }
-}
-
-fn lookup<'a, S>(table: &'a str, key: &'a [S], uri: &Uri) -> Result<Lookup<'a, S>, Error> {
-    let (mut from, mut to, mut max_lag) = (i64::MIN, i64::MAX, u64::MAX);
-    for parameter in uri.query().into_iter().flat_map(|query| query.split_terminator('&')) {
-        let read = match parameter.split_once('=') {
-            Some(("from", value)) => value.parse().map(|it| from = it).ok(),
-            Some(("to", value)) => value.parse().map(|it| to = it).ok(),
-            Some(("maxLag", value)) => value.parse().map(|it| max_lag = it).ok(),
-            _ => None,
-        };
-        read.ok_or_else(|| {
-            bad(&format!("`{parameter}`: give `from`, `to` or `maxLag` a whole number"))
-        })?;
-    }
-    Ok(Lookup { table, key, window_starts: from..=to, max_lag })
-}
-
-fn bad(message: &str) -> Error {
-    ErrorKind::BadRequest.because(message)
 }
 
 /// `/query` and `/query-stream`.

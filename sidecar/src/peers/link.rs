@@ -74,7 +74,7 @@ impl Link {
         let (reply, answer) = oneshot::channel();
         let call = async {
             drop(self.calls.send(Call { question: stamp.question(read), reply }).await);
-            answer.await.unwrap_or_else(|_| Err(Refusal::unable("the connection to it was lost")))
+            answer.await.unwrap_or_else(|_| Err(Refusal::unable(SILENT)))
         };
         let answer = timeout_at(now + limit, call).await.ok();
         if answer.is_none() {

@@ -60,7 +60,7 @@ fn a_page_is_bounded_and_a_limit_reads_no_further_than_it_needs() {
     let pages = |sql| {
         let mut pull = world.pull(sql, Shape::Delimited);
         let mut pages = 0;
-        while let Some(page) = World::page(&pull) {
+        while let Some(page) = World::page(&mut pull) {
             pull.advance(Some(&page));
             assert!(pull.response().take().len() < 80_000);
             pages += 1;

@@ -92,11 +92,12 @@ fn a_worker_tells_an_asker_that_has_other_columns_in_mind_what_they_are() {
     old.declare(BY_KEY);
     new.declare(&BY_KEY.replace("COUNT(*)", "MAX(v)"));
     new.settle();
-    let pull = old.pull("SELECT * FROM by_key;", Shape::Array);
+    let mut pull = old.pull("SELECT * FROM by_key;", Shape::Array);
+    let (assumed, rows) = pull.next_read().unwrap();
     let table = new.catalog().table("BY_KEY").unwrap();
     let Workers::InProcess(monitor) = &table.workers else { unreachable!() };
-    let read = |stamp| Reader::default().read(monitor, stamp, pull.next_read().unwrap());
-    let Err(Refusal::Outdated(news)) = read(pull.table().stamp) else { panic!("it answers") };
+    let read = |stamp| Reader::default().read(monitor, stamp, rows);
+    let Err(Refusal::Outdated(news)) = read(assumed.stamp) else { panic!("it answers") };
 
     let learnt = old.catalog().with(*news.clone()).unwrap();
     assert!(read(learnt.table("BY_KEY").unwrap().stamp).is_ok());

@@ -194,7 +194,8 @@ fn a_long_result_is_written_in_pieces_after_the_last_page() {
     let world = filled((0..1000).map(|n| json!({"b": n, "s": "x".repeat(1000)})));
     let mut pull = world.pull("SELECT s FROM things ORDER BY b;", Shape::Delimited);
     while !pull.is_done() {
-        pull.advance(World::page(&pull).as_ref());
+        let page = World::page(&mut pull);
+        pull.advance(page.as_ref());
         assert!(pull.response().take().len() < 80_000);
     }
     assert_eq!((pull.response().rows(), pull.size()), (1000, 0));

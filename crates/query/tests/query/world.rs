@@ -84,9 +84,10 @@ impl World {
     }
 
     /// The page that a query needs next.
-    pub fn page(pull: &Pull) -> Option<Page> {
-        let Workers::InProcess(monitors) = &pull.table().workers else { unreachable!() };
-        Some(Reader::default().read(monitors, pull.table().stamp, pull.next_read()?).unwrap())
+    pub fn page(pull: &mut Pull) -> Option<Page> {
+        let (table, read) = pull.next_read()?;
+        let Workers::InProcess(monitors) = &table.workers else { unreachable!() };
+        Some(Reader::default().read(monitors, table.stamp, read).unwrap())
     }
 
     pub fn rows(&self, sql: &str) -> Vec<Value> {

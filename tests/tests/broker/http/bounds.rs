@@ -28,7 +28,7 @@ fn peak_memory(server: &Server) -> Result<u64> {
 
 #[test]
 fn abandoned_push_queries_leave_no_thread_and_no_memory() -> Result<()> {
-    let pods = Pods::new(1, 0)?;
+    let mut pods = Pods::new(1, 0)?;
     let gateway = pods.gateway()?;
     let abandon = |rounds| {
         for _ in 0..rounds {
@@ -43,8 +43,11 @@ fn abandoned_push_queries_leave_no_thread_and_no_memory() -> Result<()> {
         anyhow::Ok((peak_memory(&gateway)?, status(gateway.process.id(), "Threads:")?))
     };
     let (memory, threads) = abandon(5)?;
-    let (later_memory, _) = abandon(25)?;
+    let queries = std::env::var("WEIR_ABANDONED").map_or(Ok(300), |it| it.parse::<usize>())?;
+    let (later_memory, _) = abandon(queries / 10)?;
     assert!(later_memory < memory + 24 * MIB, "{memory} bytes grew to {later_memory}");
+    pods.payments.write([payment("a", 1)])?;
+    pods.query.wait_until_read(1)?;
     wait_until("the threads end", || Ok(status(gateway.process.id(), "Threads:")? < threads + 10))
 }
 

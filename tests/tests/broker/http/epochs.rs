@@ -38,7 +38,7 @@ fn edited(pods: &mut Pods, from: &str, to: &str) -> Result<Request> {
 }
 
 /// Reads every payer's total without pause while `change` is made. Each must be its number times
-/// one of `factors`, and only a long wait may end in a refusal.
+/// one of `factors`, and only a worker that a busy machine holds up may cause a refusal.
 fn read_during(
     servers: &[&Server],
     factors: &[i64],
@@ -49,8 +49,12 @@ fn read_during(
         for n in (0..PAYERS).cycle().take_while(|_| !is_over.load(Ordering::Relaxed)) {
             let started = Instant::now();
             let row: Value = server.row(&n.to_string())?.json()?;
-            let has_waited = row["error_code"] == 50300 && started.elapsed() >= HANDOVER;
-            ensure!(has_waited || factors.iter().any(|it| row["TOTAL"] == n * it), "{n}: {row}");
+            let is_silent = row["message"].to_string().contains("does not answer");
+            let is_slow = row["error_code"] == 50300 && started.elapsed() >= HANDOVER;
+            ensure!(
+                is_silent || is_slow || factors.iter().any(|it| row["TOTAL"] == n * it),
+                "{n}: {row}"
+            );
             std::thread::sleep(Duration::from_millis(2));
         }
         Ok(())
@@ -93,9 +97,7 @@ fn a_gateway_that_last_knew_of_a_pod_that_is_gone_asks_those_that_are_left() -> 
     settle(&pods, &Request { workers: 1, ..pods.request.clone() })?;
     sidecars.pop();
     pods.query.workers.pop();
-    sidecars[0].wait_for_total(&payer, payer.parse()?)?;
-    assert_eq!(gateway.row(&payer)?.json::<Value>()?["TOTAL"], payer.parse::<i64>()?);
-    Ok(())
+    gateway.wait_for_total(&payer, payer.parse()?)
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod access;
 mod bounds;
 mod clients;
+mod direct;
 mod epochs;
 mod pods;
 mod pull;

@@ -1,16 +1,18 @@
 //! The answers to SHOW, DESCRIBE and EXPLAIN, as ksqlDB's entities.
 
+mod queries;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 use weir_functions::{Function, Kind};
-use weir_plan::{KeyWindow, Plan, Relation, RelationKind, Sink, TimeSource};
-use weir_runtime::Activity;
+use weir_plan::{KeyWindow, Relation, RelationKind, TimeSource};
 use weir_sql::{Describe, Explain, Session, Show};
 use weir_types::{ColumnKind, Schema, SqlType};
 
+use self::queries::{plan_description, query_description, running};
 use crate::catalog::Query;
-use crate::{Catalog, Entry, Error, ErrorKind, Surroundings};
+use crate::{Catalog, Error, ErrorKind, Surroundings};
 
 /// Describes one catalog, as a request's session sees it.
 pub(crate) struct Entities<'a> {
@@ -154,24 +156,6 @@ impl Entities<'_> {
     }
 }
 
-impl<'a> Query<'a> {
-    pub fn id(&self) -> &'a str {
-        self.outline.id.as_str()
-    }
-
-    fn sources(&self) -> impl Iterator<Item = &'a String> {
-        self.outline.sources.iter().map(|source| &source.name)
-    }
-
-    /// Known only for a worker in this process.
-    fn state(&self) -> Option<&'static str> {
-        self.monitors.map(|monitors| match monitors.current().status().activity {
-            Activity::Paused { .. } | Activity::Stopped { .. } => "ERROR",
-            _ => "RUNNING",
-        })
-    }
-}
-
 fn list(values: impl Iterator<Item = Value>) -> Value {
     values.collect()
 }
@@ -188,65 +172,6 @@ fn listed(relation: &Relation) -> Value {
         "keyFormat": relation.key_format.kind.name(),
         "valueFormat": relation.value_format.kind.name(),
         "isWindowed": relation.window.is_some(),
-    })
-}
-
-fn running(query: Query<'_>) -> Value {
-    let counts = query.state().map(|state| (state.to_owned(), json!(1)));
-    json!({
-        "id": query.id(),
-        "queryString": query.entry.sql,
-        "sinks": [query.entry.relation.name],
-        "sinkKafkaTopics": [query.entry.relation.topic.name],
-        "queryType": "PERSISTENT",
-        "state": query.state(),
-        "statusCount": counts.into_iter().collect::<Map<_, _>>(),
-    })
-}
-
-fn query_description(query: Query<'_>) -> Value {
-    let Entry { relation, sql, .. } = query.entry;
-    let sources = list(query.sources().map(|name| json!(name)));
-    let mut description =
-        explanation(sql, Some(relation), &relation.schema, sources, &query.outline.steps);
-    description["id"] = json!(query.id());
-    description["consumerGroupId"] = json!(query.id());
-    description["state"] = json!(query.state());
-    description
-}
-
-fn plan_description(text: &str, plan: &Plan) -> Value {
-    let (sink, columns) = match &plan.sink {
-        Sink::Create(sink) | Sink::Insert(sink) | Sink::Materialize(sink) => {
-            (Some(sink), &sink.schema)
-        }
-        Sink::Caller { schema, .. } => (None, schema),
-    };
-    let sources = list(plan.sources().map(|source| json!(source.name)));
-    explanation(text, sink, columns, sources, &plan.explain())
-}
-
-fn explanation(
-    text: &str,
-    sink: Option<&Relation>,
-    columns: &Schema,
-    sources: Value,
-    steps: &str,
-) -> Value {
-    json!({
-        "id": "",
-        "statementText": text,
-        "queryType": if sink.is_some() { "PERSISTENT" } else { "PUSH" },
-        "windowType": sink.and_then(window_type),
-        "fields": fields(columns),
-        "sources": sources,
-        "sinks": list(sink.iter().map(|sink| json!(sink.name))),
-        "executionPlan": steps,
-        "topology": "",
-        "overriddenProperties": {},
-        "ksqlHostQueryStatus": {},
-        "queryErrors": [],
-        "tasksMetadata": [],
     })
 }
 

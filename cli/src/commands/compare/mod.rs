@@ -29,7 +29,6 @@ pub struct Options {
     records: topic::Options,
     /// The most differences that are shown. All are counted
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
-    #[arg(value_parser = clap::value_parser!(u16))]
     limit: u16,
     #[command(flatten)]
     kafka: kafka::Options,

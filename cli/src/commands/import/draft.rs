@@ -18,6 +18,8 @@ pub struct Draft {
     pub context: Vec<Arc<str>>,
     /// What it reads or inserts into, as those were when it ran.
     pub sources: Vec<Relation>,
+    /// Those of them that have changed since, and that it declares for itself as they were.
+    pub pinned: Vec<Relation>,
     /// What it creates, or inserts into.
     pub relation: Relation,
     pub plan: Option<Plan>,
@@ -131,17 +133,17 @@ impl Draft {
                 && evaluate(&current, &self.context, &self.sql, world)
                     .is_some_and(|(relation, _)| relation == self.relation);
         if !is_harmless {
-            let pins = changed().map(|(old, _)| {
-                format!("-- As it was when the query started.\n{}", spell::declaration(old)).into()
-            });
-            self.context = pins.chain(self.context.iter().cloned()).collect();
+            self.pinned = changed().map(|(old, _)| old.clone()).collect();
         }
     }
 
     /// The resource's SQL.
     pub fn script(&self) -> String {
         let subject = paragraphs("\n", [&*self.comments, self.sql.text()]);
-        paragraphs("\n\n", [&*self.context.join("\n"), &subject]) + "\n"
+        let pin =
+            |old| format!("-- As it was when the query started.\n{}\n\n", spell::declaration(old));
+        let pins: String = self.pinned.iter().map(pin).collect();
+        pins + &paragraphs("\n\n", [&*self.context.join("\n"), &subject]) + "\n"
     }
 
     fn is_made_by(&self, context: &[Arc<str>], sql: &Sql, world: &dyn Environment) -> bool {

@@ -64,6 +64,15 @@ impl Sql {
             && self.after_columns().and_then(|at| self.after(at, "VALUES")).is_some()
     }
 
+    /// Whether it has taken in later statements, for want of a semicolon or a closing quote.
+    pub fn runs_on(&self) -> bool {
+        let own = 1 + usize::from(self.starts("EXPLAIN"));
+        let starts_another =
+            |at| ["CREATE", "INSERT INTO", "DROP"].iter().any(|it| self.after(at, it).is_some());
+        (own..self.tokens.len()).any(starts_another)
+            || self.tokens.last().is_some_and(|last| last.kind == TokenKind::Unreadable)
+    }
+
     pub fn property(&self, name: &str) -> Option<&str> {
         self.property_at(name).map(|at| self.tokens[at + 2].text.as_str())
     }

@@ -1,5 +1,7 @@
 //! Finds the consumer group of each query in a script, from the ids that ksqlDB gave.
 
+use anyhow::{Result, ensure};
+
 use super::report::Report;
 use super::resource::Resource;
 use super::script::Origin;
@@ -22,8 +24,8 @@ pub fn name(service: &str, prefix: Option<&str>, query: &str) -> String {
 
 impl Options {
     /// Returns whether groups were asked for.
-    pub fn assign(&self, resources: &mut [Resource], report: &mut Report) -> bool {
-        let Some(service) = &self.service_id else { return false };
+    pub fn assign(&self, resources: &mut [Resource], report: &mut Report) -> Result<bool> {
+        let Some(service) = &self.service_id else { return Ok(false) };
         let group = |id: &str| Some(name(service, None, &id.to_uppercase()));
         for Resource { draft, has_own_id, .. } in resources.iter_mut() {
             draft.group = draft.sql.property("QUERY_ID").filter(|_| *has_own_id).and_then(group);
@@ -37,7 +39,14 @@ impl Options {
             };
             let mut fitting = resources.iter_mut().filter(fits);
             match (fitting.next(), fitting.next()) {
-                (Some(only), None) => only.draft.group = group(id),
+                (Some(Resource { name, draft, .. }), None) => {
+                    let is_new = draft.group.is_none() || draft.group == group(id);
+                    ensure!(
+                        is_new,
+                        "{name} has two ids; give only that of the query that runs now"
+                    );
+                    draft.group = group(id);
+                }
                 _ => report.skip(
                     &Origin::whole("--query-id"),
                     given,
@@ -45,6 +54,6 @@ impl Options {
                 ),
             }
         }
-        true
+        Ok(true)
     }
 }

@@ -68,7 +68,7 @@ pub fn run(options: &Options) -> Result<Verdict> {
             Purpose::Shadow
         }
         None if options.fresh => Purpose::Fresh,
-        None if options.groups.assign(&mut resources, &mut report) || client.is_some() => {
+        None if options.groups.assign(&mut resources, &mut report)? || client.is_some() => {
             Purpose::Takeover
         }
         None => Purpose::Unknown,

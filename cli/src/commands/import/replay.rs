@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use weir_formats::Part;
-use weir_sql::{Effect, Environment, ErrorKind, OffsetReset, Session};
+use weir_sql::{Effect, Environment, ErrorKind, OffsetReset, Session, has_effect};
 
 use super::draft::{Draft, outcome, paragraphs};
 use super::edit::Sql;
 use super::report::Report;
 use super::script::Piece;
-use super::spell;
+use super::spell::{self, quoted};
 
 /// The first words of statements that leave nothing behind, and why each is left out.
 const PASSING: [(&[&str], &str); 2] = [
@@ -53,9 +53,10 @@ impl<'a> Replay<'a> {
     /// Forgets the settings so far, and takes those of these that Weir understands.
     pub fn set_only<'s>(&mut self, settings: impl Iterator<Item = (&'s str, String)>) {
         for name in self.session.properties().clone().keys() {
-            let unset = weir_sql::parse(&format!("UNSET {};", spell::quoted(name)));
+            let unset = weir_sql::parse(&format!("UNSET {};", quoted(name)));
             unset.iter().flatten().for_each(|it| _ = self.session.execute(it, self.world));
         }
+        let settings = settings.filter(|(name, _)| has_effect(name));
         settings.for_each(|(name, value)| _ = self.session.set(name, &value));
     }
 
@@ -70,7 +71,11 @@ impl<'a> Replay<'a> {
         let passing = PASSING.iter().find_map(|(phrases, why)| {
             phrases.iter().any(|phrase| sql.starts(phrase)).then(|| (sql.names().next(), *why))
         });
-        if sql.is_about_connector() {
+        let is_unparsed = sql.is_about_connector() || sql.inserts_values() || passing.is_some();
+        if is_unparsed && sql.runs_on() {
+            let why = "it runs on into what follows; close its quotes, and end it with `;`";
+            self.report.lose(origin, sql.names().next().unwrap_or_default(), why);
+        } else if sql.is_about_connector() {
             self.report.connector(origin, sql.subject().unwrap_or_default(), sql.starts("CREATE"));
         } else if sql.inserts_values() {
             let what = format!("INSERT INTO {} VALUES", sql.subject().unwrap_or_default());
@@ -82,11 +87,7 @@ impl<'a> Replay<'a> {
         } else if let Some((verb, why)) = passing {
             self.report.skip(origin, verb.unwrap_or_default(), why);
         } else if let Err(error) = self.execute(piece) {
-            anyhow::ensure!(
-                *error.kind() != ErrorKind::Unavailable,
-                "{origin}: {}",
-                error.message()
-            );
+            ensure!(*error.kind() != ErrorKind::Unavailable, "{origin}: {}", error.message());
             self.refuse(piece, &error);
         }
         Ok(())
@@ -144,20 +145,13 @@ impl<'a> Replay<'a> {
             if lost_id {
                 self.report.without_schema_id.insert(relation.name.clone());
             }
-            let settings = self.session.properties().iter();
-            let settings = settings.filter(|(name, _)| weir_sql::has_effect(name));
-            let settings = settings.map(|(name, value)| {
-                format!("SET {} = {};", spell::quoted(name), spell::quoted(value)).into()
-            });
             let draft = Draft {
                 origin: piece.origin.clone(),
-                comments: paragraphs(
-                    "\n\n",
-                    [&take(&mut self.comments).join("\n\n"), &piece.comments],
-                ),
-                context: settings.chain(self.types_in(&sql)).collect(),
+                comments: piece.comments.clone(),
+                context: [self.settings(), self.types_in(&sql)].concat(),
                 sql,
                 sources,
+                pinned: Vec::new(),
                 relation,
                 plan,
                 starts_late: self.session.offset_reset() == Some(OffsetReset::Latest),
@@ -170,6 +164,8 @@ impl<'a> Replay<'a> {
     }
 
     fn add(&mut self, mut draft: Draft) {
+        let earlier = take(&mut self.comments).join("\n\n");
+        draft.comments = paragraphs("\n\n", [&earlier, &draft.comments]);
         draft.write_out_columns(self.world);
         draft.trim_context(self.world);
         if draft.inserts() {
@@ -185,6 +181,14 @@ impl<'a> Replay<'a> {
             }
             None => self.drafts.push(draft),
         }
+    }
+
+    /// The statements that make the present settings, of those that have an effect.
+    fn settings(&self) -> Vec<Arc<str>> {
+        let settings = self.session.properties().iter().filter(|(name, _)| has_effect(name));
+        settings
+            .map(|(name, value)| format!("SET {} = {};", quoted(name), quoted(value)).into())
+            .collect()
     }
 
     /// The statements that make the types whose names are in `sql`.

@@ -184,7 +184,7 @@ fn advice(resources: &[Resource], purpose: Purpose) -> Vec<String> {
     let mut lines: Vec<_> = lines.into_iter().map(str::to_owned).collect();
     let held = resources.iter().filter(|it| it.start.suspends && it.start.from.is_none());
     lines.extend(held.map(|it| {
-        format!("{} is suspended: with no start, an INSERT would repeat all of its input.", it.name)
+        format!("{} is suspended until it has a start, as it could repeat or miscount.", it.name)
     }));
     lines
 }

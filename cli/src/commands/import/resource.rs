@@ -63,9 +63,11 @@ pub fn assemble(
 pub fn shadow(resources: &mut [Resource], prefix: &str) {
     let writers = resources.iter().filter(|it| it.draft.writer().is_some());
     let written: BTreeSet<_> = writers.map(|it| it.draft.relation.topic.name.clone()).collect();
-    for Resource { draft, .. } in resources.iter_mut().filter(|it| !it.draft.inserts()) {
+    for Resource { draft, .. } in resources {
+        let pinned = draft.pinned.iter_mut().map(|it| &mut it.topic.name);
+        pinned.filter(|topic| written.contains(*topic)).for_each(|it| it.insert_str(0, prefix));
         let topic = &draft.relation.topic.name;
-        if written.contains(topic) {
+        if written.contains(topic) && !draft.inserts() {
             draft.sql.set_property("KAFKA_TOPIC", &format!("{prefix}{topic}"));
         }
     }

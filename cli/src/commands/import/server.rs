@@ -147,6 +147,8 @@ fn entries<'a>(sources: &'a [Source], queries: &'a [Query]) -> Vec<Entry<'a>> {
             Entry { source: Some(source), query: None, pieces }
         }
     }));
+    // Made after the streams and tables were listed.
+    entries.extend(creators.into_values());
     // A server lists them in no order, and the names of resources must not depend on that.
     entries.sort_by_key(|it| {
         (it.source.is_none(), it.source.map(|it| &it.name), it.query.map(|it| &it.id))

@@ -1,6 +1,8 @@
 //! Chooses where each query starts, so that its sink has no gap and no repeat.
 
-use weir_plan::{JoinKind, Node, Padding, Plan, RelationKind, Sink, WindowShape, Windowing};
+use weir_plan::{
+    JoinKind, Node, Padding, Plan, Relation, RelationKind, Sink, WindowShape, Windowing,
+};
 use weir_runtime::{QueryId, Refusal, Request, Start};
 
 use super::draft::Draft;
@@ -69,14 +71,12 @@ pub fn choose(draft: &Draft, purpose: Purpose) -> Choice {
     choice
 }
 
-/// With no start, a query stalls on a sink that has records. An INSERT expects them, and would not.
+/// With no start, a query stalls on a sink that has records. That does not hold back an INSERT,
+/// which expects them, or a query that ksqlDB has run and whose sink happens to be empty.
 fn held(plan: &Plan, danger: Option<String>) -> Choice {
-    let suspends = matches!(plan.sink, Sink::Insert(_));
-    let comment = match (suspends, &danger) {
-        (true, _) => "It would insert all of its input again. Set startFrom, then remove this.",
-        (false, Some(_)) => "No safe start is known, so it stalls until one is set.",
-        (false, None) => "",
-    };
+    let suspends = danger.is_some() || matches!(plan.sink, Sink::Insert(_));
+    let comment =
+        if suspends { "No safe start is known. Set startFrom, then remove this." } else { "" };
     Choice { suspends, danger, comment: comment.to_owned(), ..Choice::default() }
 }
 
@@ -93,50 +93,52 @@ fn takeover(plan: &Plan, group: &str) -> Result<Choice, String> {
         return Ok(Choice { comment: comment.to_owned(), ..warm });
     }
     let Needs { mut history, aggregate, pads_late } = Needs::of(plan);
-    let (mut seeds, mut conditions) = (false, Vec::new());
-    match aggregate.map(|window| (window, check_seed(plan))) {
-        None => {}
-        Some((_, Ok(()))) => seeds = true,
-        Some((None, Err(why))) => {
-            return Err(why.to_string());
+    let mut conditions = Vec::new();
+    let seeds = match (aggregate, plan.sink.written()) {
+        (Some(None), Some(sink)) => {
+            check_seed(plan).map_err(|refusal| refusal.to_string())?;
+            conditions.push(format!("`{}` must have each key's last row", sink.topic.name));
+            true
         }
-        Some((Some(window), Err(_))) => {
-            let length = match window.shape {
-                WindowShape::Time { size, .. } => size,
-                WindowShape::Session { gap } => {
-                    conditions.push("no open session may have lost input to retention".to_owned());
-                    gap
-                }
-            };
-            history =
-                Some(history.unwrap_or(0).saturating_add(length).saturating_add(window.grace));
+        (Some(Some(window)), Some(sink)) => {
+            let (WindowShape::Time { size: length, .. } | WindowShape::Session { gap: length }) =
+                window.shape;
+            let open = length.saturating_add(window.grace);
+            let kept =
+                check_seed(plan).ok().and_then(|()| must_keep(sink, open, window.retention).ok());
+            let seeds = kept.is_some();
+            conditions.extend(kept);
+            if !seeds {
+                history = Some(history.unwrap_or(0).saturating_add(open));
+            }
+            if !seeds && matches!(window.shape, WindowShape::Session { .. }) {
+                conditions.push("no open session may have lost input to retention".to_owned());
+            }
+            seeds
         }
-    }
+        _ => false,
+    };
 
     let Some(history) = history else {
         let totals = if seeds { ", with the totals that its sink has" } else { "" };
         return Ok(Choice {
             from: Some(Position::Group(group.to_owned())),
             seeds,
+            conditions,
             comment: format!("It goes on from where ksqlDB stops{totals}."),
             ..Choice::default()
         });
     };
-    let needed = duration(history);
     for source in plan.sources() {
-        let topic = &source.topic.name;
-        let kept = source.topic.retention_ms.unwrap_or(USUAL_RETENTION);
-        if source.kind == RelationKind::Table {
-            conditions.push(format!(
-                "old input joins the rows that `{topic}` still has, so compaction must have left \
-                 it the last {needed}"
-            ));
-        } else if (0..history).contains(&kept) {
-            let kept = duration(kept);
-            return Err(format!("it needs {needed} of `{topic}`, which seems to keep only {kept}"));
-        } else {
-            conditions.push(format!("`{topic}` must have the last {needed}"));
-        }
+        conditions.push(match source.kind {
+            RelationKind::Stream => must_keep(source, history, 0)?,
+            RelationKind::Table => format!(
+                "old input joins the rows that `{}` still has, so compaction must have left it \
+                 the last {}",
+                source.topic.name,
+                duration(history)
+            ),
+        });
     }
     if pads_late {
         conditions.push(
@@ -149,6 +151,19 @@ fn takeover(plan: &Plan, group: &str) -> Result<Choice, String> {
     let comment =
         format!("It reads old input in silence{totals} and writes from where ksqlDB stops.");
     Ok(Choice { seeds, conditions, comment, ..warm })
+}
+
+/// Says that a topic must have the last `millis` of its records, unless it seems not to. If the
+/// SQL gives it no retention, it keeps `least`, or what Kafka usually does.
+fn must_keep(relation: &Relation, millis: i64, least: i64) -> Result<String, String> {
+    let (topic, needed) = (&relation.topic.name, duration(millis));
+    match relation.topic.retention_ms.unwrap_or(USUAL_RETENTION.max(least)) {
+        kept if (0..millis).contains(&kept) => Err(format!(
+            "it needs {needed} of `{topic}`, which seems to keep only {}",
+            duration(kept)
+        )),
+        _ => Ok(format!("`{topic}` must have the last {needed}")),
+    }
 }
 
 /// By the rule that a deployment is held to.

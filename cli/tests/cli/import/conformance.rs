@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
-use std::{env, fs};
+use std::{env, fs, thread};
 
-use regex::Regex;
 use weir_cases::{Json, Run};
 use weir_formats::Registry as Schemas;
 use weir_sql::{Effect, Environment, Script, Session};
@@ -57,68 +56,83 @@ fn keeps_meaning(script: &str, outcome: &Outcome, world: &World) -> bool {
         && subjects.iter().flat_map(|it| &it.plan).all(is_planned)
 }
 
-/// The reasons under a heading of the report, without the names in them.
-fn reasons(outcome: &Outcome, heading: &str, names: &Regex) -> Vec<String> {
+/// The reasons under a heading of the report.
+fn reasons(outcome: &Outcome, heading: &str) -> Vec<String> {
     let lines = outcome.err.lines().skip_while(|line| *line != heading).skip(1);
-    let reason = |line: &str| {
-        let why = line.splitn(3, ": ").last().unwrap().split([';', '(']).next().unwrap();
-        names.replace_all(why.trim(), "…").into_owned()
-    };
+    let reason = |line: &str| line.splitn(3, ": ").last().unwrap().to_owned();
     lines.take_while(|line| !line.is_empty()).map(reason).collect()
 }
 
-#[test]
-fn the_statements_of_every_passing_case_are_imported_and_check_or_are_refused_with_a_reason() {
-    let Some(root) = env::var_os("WEIR_CONFORMANCE_DIR") else {
-        return writeln!(io::stderr(), "skipped ksqlDB's cases: WEIR_CONFORMANCE_DIR is not set")
-            .unwrap();
-    };
-    let exceptions = fs::read_to_string(repository().join("tests/cases/exceptions.txt")).unwrap();
-    let (folder, names) = (Folder::with(&[]), Regex::new("`[^`]*`|'[^']*'").unwrap());
-    let (mut counts, mut unchecked) = (BTreeMap::<String, usize>::new(), Vec::new());
-    let mut count = |what: String| *counts.entry(what).or_default() += 1;
-    let mut number = 0;
-    for file in fs::read_dir(Path::new(&root).join("queries")).unwrap().map(Result::unwrap) {
-        let cases = weir_cases::parse(&fs::read_to_string(file.path()).unwrap()).unwrap();
-        for run in cases.iter().flat_map(|case| case.runs()) {
-            let format = run.format.map(|format| format!(" [{format}]")).unwrap_or_default();
-            let title =
-                format!("queries/{}: {}{format}", file.file_name().display(), run.case.name);
-            if exceptions.lines().any(|line| line == title) {
-                continue;
-            }
-            let (script, world) = (script(&run), World(Registry::start().unwrap()));
-            run.register_schemas(world.0.schemas.clone()).unwrap();
-            folder.write("case.sql", &script);
-            number += 1;
-            let registry = format!("--schema-registry {}", world.0.url);
-            let outcome = folder.weir(&format!("import case.sql --namespace n{number} {registry}"));
-            let lost = reasons(&outcome, "Not carried over:", &names);
-            assert_eq!(outcome.code, i32::from(!lost.is_empty()), "{title}: {}", outcome.err);
-            if run.expects_error() {
-                let fate =
-                    if lost.is_empty() { "imported or left out" } else { "refused with a reason" };
-                count(format!("runs that expect a rejection: {fate}"));
-            } else {
-                assert!(lost.is_empty(), "{title}: {}", outcome.err);
-                assert!(keeps_meaning(&script, &outcome, &world), "{title}: {}", outcome.out);
-                count("runs that expect output: imported".to_owned());
-                for reason in reasons(&outcome, "Left out:", &names) {
-                    count(format!("lines left out of those: {reason}"));
-                }
-            }
-            if outcome.out.to_uppercase().contains("_SCHEMA_ID") {
-                folder.write("case.yaml", &outcome.out);
-                folder.weir(&format!("check case.yaml {registry}")).expect(0, "no problems");
-            } else if !outcome.out.is_empty() {
-                unchecked.push(outcome.out);
-            }
+/// Imports a run's statements, and gives what is to be counted of it. Resources that need no
+/// registry are left in `unchecked`.
+fn import(run: &Run<'_>, title: &str, folder: &Folder, unchecked: &mut Vec<String>) -> Vec<String> {
+    let (script, world) = (script(run), World(Registry::start().unwrap()));
+    run.register_schemas(world.0.schemas.clone()).unwrap();
+    folder.write("case.sql", &script);
+    let registry = format!("--schema-registry {}", world.0.url);
+    let outcome = folder.weir(&format!("import case.sql -n n{} {registry}", unchecked.len()));
+    let lost = reasons(&outcome, "Not carried over:");
+    assert_eq!(outcome.code, i32::from(!lost.is_empty()), "{title}: {}", outcome.err);
+    if outcome.out.to_uppercase().contains("_SCHEMA_ID") {
+        folder.write("case.yaml", &outcome.out);
+        folder.weir(&format!("check case.yaml {registry}")).expect(0, "no problems");
+    } else if !outcome.out.is_empty() {
+        unchecked.push(outcome.out.clone());
+    }
+    match run.expects_error() {
+        true if lost.is_empty() => vec![format!("expect a rejection, and are imported: {title}")],
+        true => vec!["expect a rejection, and are refused with a reason".to_owned()],
+        false => {
+            assert!(lost.is_empty(), "{title}: {}", outcome.err);
+            assert!(keeps_meaning(&script, &outcome, &world), "{title}: {}", outcome.out);
+            let left_out = reasons(&outcome, "Left out:").into_iter();
+            let left_out = left_out.map(|reason| format!("lines of those are left out: {reason}"));
+            left_out.chain(["expect output, and are imported".to_owned()]).collect()
         }
     }
-    assert!(!unchecked.is_empty(), "{} has no cases", root.display());
+}
+
+fn import_and_check(runs: &[(String, Run<'_>)]) -> Vec<String> {
+    let (folder, mut unchecked) = (Folder::with(&[]), Vec::new());
+    let counted = runs.iter().flat_map(|(title, run)| import(run, title, &folder, &mut unchecked));
+    let counted = counted.collect();
     for batch in unchecked.chunks(BATCH) {
         folder.write("batch.yaml", batch.join("---\n"));
         folder.weir("check batch.yaml").expect(0, "no problems");
     }
-    counts.iter().for_each(|(what, count)| writeln!(io::stderr(), "{count:>5} {what}").unwrap());
+    counted
+}
+
+#[test]
+fn the_statements_of_every_passing_case_are_imported_and_check_or_are_refused_with_a_reason() {
+    // The test harness does not capture this.
+    let say = |text: String| writeln!(io::stderr(), "{text}").unwrap();
+    let Some(root) = env::var_os("WEIR_CONFORMANCE_DIR") else {
+        return say("skipped ksqlDB's cases: WEIR_CONFORMANCE_DIR is not set".to_owned());
+    };
+    let exceptions = fs::read_to_string(repository().join("tests/cases/exceptions.txt")).unwrap();
+    let files = fs::read_dir(Path::new(&root).join("queries")).unwrap().map(Result::unwrap);
+    let load = |file: fs::DirEntry| {
+        (file.file_name(), weir_cases::parse(&fs::read_to_string(file.path()).unwrap()).unwrap())
+    };
+    let (files, mut runs) = (Vec::from_iter(files.map(load)), Vec::new());
+    for (file, cases) in &files {
+        runs.extend(cases.iter().flat_map(|case| case.runs()).map(|run| {
+            let format = run.format.map(|format| format!(" [{format}]")).unwrap_or_default();
+            (format!("queries/{}: {}{format}", file.display(), run.case.name), run)
+        }));
+    }
+    runs.retain(|(title, _)| exceptions.lines().all(|line| line != title));
+    assert!(!runs.is_empty(), "{} has no cases", root.display());
+
+    let mut counts = BTreeMap::<_, usize>::new();
+    thread::scope(|scope| {
+        let shares =
+            runs.chunks(runs.len().div_ceil(thread::available_parallelism().unwrap().get()));
+        let threads: Vec<_> = shares.map(|it| scope.spawn(|| import_and_check(it))).collect();
+        for what in threads.into_iter().flat_map(|thread| thread.join().unwrap()) {
+            *counts.entry(what).or_default() += 1;
+        }
+    });
+    counts.iter().for_each(|(what, count)| say(format!("{count:>5} {what}")));
 }

@@ -126,6 +126,16 @@ fn what_cannot_be_carried_over_is_listed_and_the_rest_is_written() {
 }
 
 #[test]
+fn a_statement_that_is_left_out_takes_no_other_with_it_in_silence() {
+    for unended in ["SHOW STREAMS", "INSERT INTO taps VALUES ('a', 1)", "SELECT \"a FROM taps;"] {
+        let script = format!("{TAPS}\n{unended}\nCREATE STREAM a AS SELECT * FROM taps;");
+        import(&script, "").expect(1, "it runs on into what follows");
+    }
+    import(&format!("{TAPS} EXPLAIN CREATE STREAM a AS SELECT * FROM taps;"), "")
+        .expect(0, "1 imported");
+}
+
+#[test]
 fn a_query_keeps_the_columns_that_it_had_when_its_source_gains_more() {
     let script = format!(
         "{TAPS}
@@ -243,12 +253,14 @@ fn a_folder_s_files_are_overwritten_only_when_asked() {
 fn a_shadow_writes_other_topics_in_another_namespace() {
     let all = TAPS.replace("taps", "all_taps");
     let script = format!(
-        "{TAPS}{all}CREATE STREAM a AS SELECT * FROM taps; INSERT INTO all_taps SELECT * FROM a;"
+        "{TAPS}{all}CREATE STREAM a AS SELECT * FROM taps; INSERT INTO all_taps SELECT * FROM a;
+         ALTER STREAM all_taps ADD COLUMN zone INT;"
     );
     let outcome = import(&script, "--shadow trial. --namespace trial");
     assert_eq!(sql(&outcome, "taps"), format!("{TAPS}\n"));
     assert!(sql(&outcome, "a").contains("WITH (KAFKA_TOPIC='trial.A') AS"));
     assert!(sql(&outcome, "all-taps").contains("'trial.all_taps'"));
+    assert!(sql(&outcome, "all-taps-from-a").contains("'trial.all_taps'"));
     assert!(resources(&outcome).iter().all(|(_, spec)| spec.as_object().unwrap().len() == 1));
     import(&script, "--shadow trial.").expect(2, "--namespace");
 }

@@ -1,12 +1,10 @@
 //! Importing from a stand-in for ksqlDB's HTTP API, and from that of `weir run`.
 
-use std::net::{Ipv4Addr, TcpListener};
-
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
+use weir_tests::StandIn;
 
 use super::{TAPS, import, names, spec, sql};
 use crate::program::Folder;
@@ -83,12 +81,8 @@ fn a_server_s_queries_get_their_groups_and_must_make_the_columns_that_it_has() {
     let info =
         async || Json(json!({"KsqlServerInfo": {"version": "7.6.0", "ksqlServiceId": "eu_"}}));
     let routes = Router::new().route("/api/info", get(info)).route("/api/ksql", post(ksql));
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let import = format!("import --server http://{}/api", listener.local_addr().unwrap());
-    let runtime = Runtime::new().unwrap();
-    runtime
-        .spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await });
+    let server = StandIn::start(routes).unwrap();
+    let import = format!("import --server {}/api", server.url);
 
     let folder = Folder::with(&[("secret", "user:hunter2\r\n")]);
     folder.weir(&import).expect(2, "give valid credentials with --credentials-file");

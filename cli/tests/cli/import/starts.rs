@@ -18,7 +18,7 @@ fn start_of(outcome: &Outcome, name: &str) -> Value {
 }
 
 #[test]
-fn each_kind_of_query_resumes_seeds_or_warms_up_and_an_unsafe_one_gets_no_start() {
+fn each_kind_of_query_resumes_seeds_or_warms_up_and_an_unsafe_one_is_suspended() {
     const PAIRS: &str = "FROM taps t JOIN exits e WITHIN 1 HOUR ON t.gate = e.gate";
     const ZONED: &str = "FROM taps JOIN gates ON gate = id";
     const HOURLY: &str = "FROM taps WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY gate";
@@ -42,6 +42,8 @@ fn each_kind_of_query_resumes_seeds_or_warms_up_and_an_unsafe_one_gets_no_start(
         ("TABLE", format!("t.gate, SUM(n) AS n {PAIRS} GROUP BY t.gate"), both),
         ("TABLE", format!("gate, MAX(fare) AS n {HOURLY}"), seed),
         ("TABLE", format!("gate, AVG(fare) AS n {HOURLY}"), warm),
+        ("TABLE", format!("gate, MAX(fare) AS n {}", HOURLY.replace("1 HOUR", "30 DAYS")), seed),
+        ("TABLE", format!("gate, AVG(fare) AS n {}", HOURLY.replace("1 HOUR", "30 DAYS")), none),
         ("TABLE", format!("gate, MAX(fare) AS n {HOURLY} EMIT FINAL"), warm),
     ] {
         let id = format!("C{}AS_Q_9", &kind[..1]);
@@ -51,7 +53,7 @@ fn each_kind_of_query_resumes_seeds_or_warms_up_and_an_unsafe_one_gets_no_start(
         let mut start = match expected.split(' ').next() {
             Some("resume") => json!({"startFrom": group}),
             Some("warm") => json!({"startFrom": {"position": "Earliest"}, "emitFrom": group}),
-            _ => json!({}),
+            _ => json!({"suspend": true}),
         };
         if expected.ends_with("seed") {
             start["seedFromSink"] = true.into();
@@ -92,4 +94,5 @@ fn an_insert_is_suspended_unless_its_start_is_known() {
         .expect(1, "INSERTQUERY_3: it fits no one query")
         .expect(1, "a-from-taps: its query's id is not known");
     assert_eq!(starts(&known), [held, from("INSERTQUERY_5"), from("THIRD")]);
+    import(&script, "--service-id s_ --query-id a-from-taps-3=FOURTH").expect(2, "has two ids");
 }

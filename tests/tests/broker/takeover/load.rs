@@ -5,7 +5,8 @@ use serde_json::json;
 use weir_runtime::{Clock, SystemClock};
 use weir_tests::{Namespace, Producer, Record};
 
-pub const PARTITIONS: u32 = 3;
+use super::PARTITIONS;
+
 /// How many orders lie between one and each of its two shipments, of which one comes first.
 const DISTANCE: i64 = 150;
 

@@ -1,32 +1,23 @@
-//! Weir takes over from a Kafka Streams program that stands in for ksqlDB, and hands back.
+//! Taking over another engine's queries, and comparing the results.
 
 mod compare;
+mod kinds;
 mod load;
 mod stand_in;
+mod switch;
 
-use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use weir_kafka::KafkaLog;
-use weir_runtime::{Log, Place, Position, QueryId};
-use weir_tests::{Namespace, PATIENCE, Topic, binary, wait_until};
+use weir_runtime::{Log, Place, Position};
+use weir_tests::{Namespace, PATIENCE, Topic, binary};
 use weir_types::{Offset, Partition};
 
-use self::load::{Load, PARTITIONS, Payments};
-use self::stand_in::StandIn;
-
-/// Each query's id, its sink, its resource and its sources.
-const QUERIES: [(&str, &str, &str, &[&str]); 3] = [
-    ("CSAS_LARGE_ORDERS_3", "LARGE_ORDERS", "large-orders", &["orders"]),
-    ("CTAS_BALANCES_5", "BALANCES", "balances", &["payments"]),
-    ("CSAS_SHIPPED_7", "SHIPPED", "shipped", &["orders", "shipments"]),
-];
+const PARTITIONS: u32 = 3;
 
 /// The exit code, and all that it printed.
 fn weir(folder: &Path, arguments: &str) -> Result<(i32, String)> {
@@ -48,23 +39,13 @@ struct World {
 }
 
 impl World {
-    fn new() -> Result<Self> {
-        let ns = Namespace::new()?;
-        let world = Self {
-            log: KafkaLog::connect(&ns.connection)?,
-            folder: tempfile::tempdir()?,
-            old: format!("{}.old.", ns.name),
-            reference: format!("{}.reference.", ns.name),
-            ns,
-        };
-        for service in [&world.old, &world.reference] {
-            for (_, sink, ..) in QUERIES {
-                world.sink(service, sink).create(PARTITIONS as i32)?;
-            }
-        }
-        let script = include_str!("../../../takeover/queries.sql");
-        std::fs::write(world.folder.path().join("queries.sql"), script)?;
-        Ok(world)
+    /// The variables `inputs` and `sinks` of the script are the prefixes of its topics.
+    fn new(script: &str) -> Result<Self> {
+        let (ns, folder) = (Namespace::new()?, tempfile::tempdir()?);
+        fs::write(folder.path().join("queries.sql"), script)?;
+        let [old, reference] =
+            ["old", "reference"].map(|service| format!("{}.{service}.", ns.name));
+        Ok(Self { log: KafkaLog::connect(&ns.connection)?, ns, folder, old, reference })
     }
 
     fn sink(&self, service: &str, name: &str) -> Topic {
@@ -75,30 +56,8 @@ impl World {
         Ok(self.log.offsets(topic, PARTITIONS, position)?)
     }
 
-    fn sink_ends(&self) -> Result<Vec<Vec<Offset>>> {
-        let end = |sink| self.offsets(&self.sink(&self.old, sink).name, Position::End);
-        QUERIES.iter().map(|(_, sink, ..)| end(sink)).collect()
-    }
-
     fn has_read(&self, group: &str, topic: &str) -> Result<bool> {
         Ok(self.offsets(topic, Position::Group(group))? == self.offsets(topic, Position::End)?)
-    }
-
-    /// The repartition topic is looked at second, as reading payments fills it.
-    fn is_drained(&self, service: &str) -> Result<bool> {
-        let group = group(service, QUERIES[1].0);
-        Ok(self.has_read(&group, &self.ns.topic("payments").name)?
-            && self.has_read(&group, &format!("{group}-Aggregate-GroupBy-repartition"))?)
-    }
-
-    fn wait_until_done(&self, service: &str) -> Result<()> {
-        for (id, _, _, sources) in QUERIES {
-            for source in sources {
-                let (group, topic) = (group(service, id), self.ns.topic(source).name);
-                wait_until(&format!("{group} has read {topic}"), || self.has_read(&group, &topic))?;
-            }
-        }
-        wait_until("its repartition topic is drained", || self.is_drained(service))
     }
 
     fn weir(&self, arguments: &str) -> Result<String> {
@@ -107,10 +66,12 @@ impl World {
         Ok(printed)
     }
 
-    fn import(&self, options: &str) -> Result<String> {
-        let (name, old) = (&self.ns.name, &self.old);
+    /// Writes resources in a folder, and a namespace, of this name.
+    fn import(&self, folder: &str, sinks: &str, options: &str) -> Result<String> {
+        let name = &self.ns.name;
+        let topics = format!("-d inputs={name}. -d sinks={sinks}");
         self.weir(&format!(
-            "import queries.sql -n {name} -d inputs={name}. -d sinks={old} {options}"
+            "import queries.sql -n {name}-{folder} --output-dir {folder} {topics} {options}"
         ))
     }
 
@@ -118,23 +79,11 @@ impl World {
         format!("run -f {files} --exit --quiet --bootstrap-servers {}", self.ns.broker)
     }
 
-    /// By key and value, in the order of their text.
-    fn contents(&self, service: &str, sink: &str) -> Result<Vec<(String, String)>> {
-        let topic = self.sink(service, sink);
-        let records = if sink == "BALANCES" { topic.rows()? } else { topic.read()? };
-        let rows = records.iter().map(|it| Ok((it.key_text(), it.value_json()?.to_string())));
-        let mut rows = rows.collect::<Result<Vec<_>>>()?;
-        rows.sort();
-        Ok(rows)
-    }
-
-    /// By `weir compare`, and by a reading that has none of Weir's code.
-    fn expect_equal(&self, sink: &str) -> Result<()> {
-        let shape = if sink == "BALANCES" { "table" } else { "stream" };
+    /// Fails if the sink that was taken over differs from the reference's.
+    fn compare(&self, sink: &str, options: &str) -> Result<()> {
         let Self { old, reference, ns, .. } = self;
-        let options = format!("--as {shape} --timestamps --bootstrap-servers {}", ns.broker);
-        eprint!("{}", self.weir(&format!("compare {reference}{sink} {old}{sink} {options}"))?);
-        ensure!(self.contents(old, sink)? == self.contents(reference, sink)?, "{sink} differs");
+        let topics = format!("{reference}{sink} {old}{sink} --bootstrap-servers {}", ns.broker);
+        eprint!("{}", self.weir(&format!("compare {topics} {options}"))?);
         Ok(())
     }
 }
@@ -146,96 +95,4 @@ fn group(service: &str, query: &str) -> String {
 fn places(topic: &str, offsets: &[Offset]) -> Vec<Place> {
     let place = |(&offset, n)| Place { topic: topic.to_owned(), partition: Partition(n), offset };
     offsets.iter().zip(0..).map(place).collect()
-}
-
-/// Does `work` while records keep coming, for at most the time that a test waits.
-fn under_load(
-    load: &mut Load,
-    payments: Payments,
-    work: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    const PACE: Duration = Duration::from_millis(50);
-    let is_over = AtomicBool::new(false);
-    thread::scope(|scope| {
-        let writer = scope.spawn(|| {
-            let steps = 0..PATIENCE.as_millis() / PACE.as_millis();
-            steps.take_while(|_| !is_over.load(Ordering::Relaxed)).try_for_each(|_| {
-                thread::sleep(PACE);
-                load.write(10, payments)
-            })
-        });
-        let outcome = work();
-        is_over.store(true, Ordering::Relaxed);
-        outcome.and(writer.join().expect("the writer does not panic"))
-    })
-}
-
-#[test]
-fn a_filter_a_total_and_a_join_are_taken_over_under_load_and_handed_back() -> Result<()> {
-    let world = World::new()?;
-    let (mut load, mut stand_in) = (Load::new(&world.ns)?, StandIn::new(&world.ns)?);
-    load.write(600, Payments::Flow)?;
-    stand_in.tell("start", &world.reference)?;
-    stand_in.tell("start", &world.old)?;
-    world.wait_until_done(&world.reference)?;
-    world.wait_until_done(&world.old)?;
-    let payments = world.ns.topic("payments").name;
-    let early = world.offsets(&payments, Position::End)?;
-    wait_until("the early payments are deleted", || {
-        world.log.purge(&places(&payments, &early));
-        Ok(world.offsets(&payments, Position::Start)? == early)
-    })?;
-
-    load.write(200, Payments::Flow)?;
-    under_load(&mut load, Payments::Held, || {
-        wait_until("the repartition topic is drained", || world.is_drained(&world.old))?;
-        stand_in.tell("stop", &world.old)
-    })?;
-    load.write(200, Payments::Flow)?;
-
-    let stopped_at = world.sink_ends()?;
-    world.import("--output-dir unplaced")?;
-    for (_, _, resource, sources) in QUERIES {
-        let files = sources.iter().chain([&resource]).map(|name| format!("unplaced/{name}.yaml"));
-        let (code, printed) =
-            weir(world.folder.path(), &world.run(&Vec::from_iter(files).join(" ")))?;
-        ensure!(code != 0 && printed.contains("already has records"), "{resource}: {printed}");
-    }
-    ensure!(world.sink_ends()? == stopped_at, "a query with no start has written");
-
-    let ids = QUERIES.map(|(id, ..)| id).join(",");
-    world.import(&format!("--output-dir placed --service-id {} --query-id {ids}", world.old))?;
-    // A run that is to exit may never catch up under load, so the load stops once it has written.
-    thread::scope(|scope| {
-        let run = scope.spawn(|| world.weir(&world.run("placed")));
-        let has_written = || anyhow::Ok(world.sink_ends()?.iter().zip(&stopped_at).all(|(now, then)| now != then));
-        let loaded = under_load(&mut load, Payments::Flow, || {
-            wait_until("Weir writes each sink", || Ok(run.is_finished() || has_written()?))
-        });
-        run.join().expect("the run does not panic").and(loaded)
-    })?;
-    // The second run must neither warm up nor seed again.
-    load.write(200, Payments::Flow)?;
-    world.weir(&world.run("placed"))?;
-    world.wait_until_done(&world.reference)?;
-    QUERIES.iter().try_for_each(|(_, sink, ..)| world.expect_equal(sink))?;
-
-    // The way back: the filter gets Weir's offsets, and the others go on from their own state.
-    let (orders, filter) = (world.ns.topic("orders").name, group(&world.old, QUERIES[0].0));
-    let mirror = QueryId::new("", &world.ns.name, QUERIES[0].1);
-    wait_until("Weir's group has its offsets", || world.has_read(mirror.as_str(), &orders))?;
-    let reached = world.offsets(&orders, Position::Group(mirror.as_str()))?;
-    wait_until("the filter's group has them", || {
-        world.log.mirror(&filter, &places(&orders, &reached));
-        world.has_read(&filter, &orders)
-    })?;
-    load.write(200, Payments::Flow)?;
-    stand_in.tell("start", &world.old)?;
-    world.wait_until_done(&world.old)?;
-    world.wait_until_done(&world.reference)?;
-    world.expect_equal("LARGE_ORDERS")?;
-    world.expect_equal("BALANCES")?;
-    let pairs = |service| world.contents(service, "SHIPPED").map(BTreeSet::from_iter);
-    ensure!(pairs(&world.old)? == pairs(&world.reference)?, "the join has lost or invented pairs");
-    Ok(())
 }

@@ -25,7 +25,7 @@ impl StandIn {
         let folder = TempDir::with_prefix("weir-stand-in.")?;
         let mut process = Command::new("java")
             .args(["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"])
-            .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+            .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=error")
             // RocksDB unpacks its library there, and a process that is killed leaves it.
             .arg(format!("-Djava.io.tmpdir={}", folder.path().display()))
             .args(["-cp", &format!("{0}/classes:{0}/*", jars.display()), "StandIn"])

@@ -12,16 +12,17 @@ use weir_types::Partition;
 
 use crate::aggregate::{Calls, Combine, Hops, Panes, Regroup};
 use crate::columns::Columns;
+use crate::deduplicate::Deduplicate;
 use crate::expression::Expression;
 use crate::flow::{Operator, Outcome, Port, Side};
 use crate::holder::{Holder, is_filtered};
-use crate::join::{Match, Refer, Sides, StreamRules, StreamTable, Streams};
+use crate::join::{Lookup, Match, Refer, Sides, StreamRules, StreamTable, Streams};
 use crate::shuffle::{Latest, Notes, Route, Send};
 use crate::sink::{Deliver, Discard, PartEncoder, Topic, Write};
 use crate::source::Source;
 use crate::state::{Ledger, Opener, STATEFUL_OPERATORS};
 use crate::stateless::{Explode, Rekey, Select, View};
-use crate::table::{KeyLayout, Readable};
+use crate::table::{Expire, KeyLayout, Readable};
 use crate::{BuildError, Settings};
 
 type Made = Box<dyn Operator>;
@@ -73,25 +74,17 @@ pub(crate) fn stage(
     settings: Settings,
     registry: &dyn Registry,
 ) -> Result<Blueprint, BuildError> {
-    let closes_by_time = |node: &&Node| match node {
-        Node::Aggregate(aggregate) => aggregate.window.is_some(),
-        Node::Join(join) => join.within.is_some(),
-        _ => false,
-    };
-    let is_timed = plan.root.descendants().iter().any(closes_by_time);
-    let max_skew = is_timed.then_some(settings.max_clock_skew);
-    let mut builder =
-        Builder { blueprint: Blueprint::default(), coalesce: settings.coalesce, max_skew };
+    let mut builder = Builder { blueprint: Blueprint::default(), plan, settings };
     let end = match stage.reader {
-        Some(reader) => builder.shuffle(stage.root, &stages[reader.index()], registry)?,
-        None => builder.sink(plan, registry)?,
+        Some(reader) => builder.shuffle(stage, &stages[reader.index()], registry)?,
+        None => builder.sink(registry)?,
     };
     builder.node(stage.root, end)?;
     let operators = builder.blueprint.operators.iter();
     let stateful = operators.filter(|(recipe, _)| matches!(recipe, Recipe::Stateful(_))).count();
     if stateful > STATEFUL_OPERATORS.into() {
         return Err(BuildError::Plan(format!(
-            "it has more than the limit of {STATEFUL_OPERATORS} joins on one key; split the query"
+            "it has more than the limit of {STATEFUL_OPERATORS} steps with state and no shuffle between them; split the query"
         )));
     }
     Ok(builder.blueprint)
@@ -109,13 +102,13 @@ pub(crate) fn readable(plan: &Plan) -> Result<Rc<dyn Readable>, BuildError> {
     Ok(Holder::new(node, view, true)?.rows)
 }
 
-struct Builder {
+struct Builder<'a> {
     blueprint: Blueprint,
-    coalesce: bool,
-    max_skew: Option<i64>,
+    plan: &'a Plan,
+    settings: Settings,
 }
 
-impl Builder {
+impl Builder<'_> {
     /// Adds an operator that feeds `to`, and gives its left input.
     fn add(&mut self, recipe: Recipe, to: Port) -> Port {
         self.blueprint.operators.push((recipe, to));
@@ -127,7 +120,8 @@ impl Builder {
         self.add(recipe, Port { position: 0, side: Side::Left })
     }
 
-    fn sink(&mut self, plan: &Plan, registry: &dyn Registry) -> Result<Port, BuildError> {
+    fn sink(&mut self, registry: &dyn Registry) -> Result<Port, BuildError> {
+        let plan = self.plan;
         let write = |relation: &Relation| -> Result<_, BuildError> {
             let topic = Rc::new(Topic::new(relation, registry)?);
             Ok(Recipe::stateless(move |_, _| Write::new(topic.clone())))
@@ -144,24 +138,26 @@ impl Builder {
         let needs_rows = plan.root.kind() == RelationKind::Table
             && (plan.sink.table().is_some() || is_filtered(&plan.root));
         if needs_rows && !Holder::ends_at(&plan.root) {
-            return Ok(self.add(Holder::keeping(&plan.root, self.coalesce)?.recipe, end));
+            return Ok(self.add(Holder::keeping(&plan.root, self.settings.coalesce)?.recipe, end));
         }
         Ok(end)
     }
 
     fn shuffle(
         &mut self,
-        root: &Node,
+        stage: &Stage<'_>,
         reader: &Stage<'_>,
         registry: &dyn Registry,
     ) -> Result<Port, BuildError> {
-        let panes = if self.coalesce { panes(root, reader)? } else { None };
+        let root = stage.root;
+        let panes = if self.settings.coalesce { panes(root, reader)? } else { None };
         let notes = match panes {
             Some(_) => Notes::Partials,
             None if is_source_table(root) => Notes::Origins,
             None => Notes::Passed,
         };
-        let anchor = reader.anchor().map(|anchor| PartEncoder::new(anchor, Part::Key, registry));
+        let anchor = reader.anchor().filter(|_| reader.is_keyed() && !stage.broadcasts());
+        let anchor = anchor.map(|anchor| PartEncoder::new(anchor, Part::Key, registry));
         let route = Route { columns: Columns::of(root)?, anchor: anchor.transpose()?, notes };
         let route = Rc::new(route);
         let send = Recipe::stateless(move |partition, _| Send::new(route.clone(), partition));
@@ -175,7 +171,7 @@ impl Builder {
     fn node(&mut self, node: &Node, mut to: Port) -> Result<(), BuildError> {
         let (view, node) = View::ending_at(node)?;
         if Holder::ends_at(node) {
-            to = self.add(Holder::new(node, view, self.coalesce)?.recipe, to);
+            to = self.add(Holder::new(node, view, self.settings.coalesce)?.recipe, to);
         } else {
             if !view.is_empty() {
                 to = self.add(Recipe::shared(Select(Rc::new(view), node.kind())), to);
@@ -185,8 +181,13 @@ impl Builder {
             }
         }
         let source = match node {
-            Node::Scan(scan) => Some(RefCell::new(Source::new(scan, self.max_skew)?)),
-            Node::Shuffle { .. } => None,
+            Node::Scan(scan) => {
+                let is_timed = moves_time(node, self.plan);
+                let max_skew = is_timed.then_some(self.settings.max_clock_skew);
+                Some(RefCell::new(Source::new(scan, max_skew)?))
+            }
+            Node::Shuffle { .. } | Node::Broadcast { .. } => None,
+            Node::Union { inputs } => return inputs.iter().try_for_each(|it| self.node(it, to)),
             _ => {
                 let mut inputs = node.inputs().into_iter().zip([Side::Left, Side::Right]);
                 return inputs.try_for_each(|(input, side)| self.node(input, Port { side, ..to }));
@@ -202,8 +203,20 @@ fn recipe(node: &Node) -> Result<Option<Recipe>, BuildError> {
     let input = Columns::of(node.inputs().first().unwrap_or(&node))?;
     let keys = KeyLayout::of(&input);
     Ok(Some(match node {
-        Node::Shuffle { input } if is_source_table(input) => {
+        Node::Shuffle { input } | Node::Broadcast { input } if is_source_table(input) => {
             Recipe::stateful(move |at| Latest::open(keys, at))
+        }
+        &Node::Deduplicate { ttl, .. } => {
+            Recipe::stateful(move |at| Deduplicate::open(keys, ttl, at))
+        }
+        &Node::Expire { ttl, .. } => Recipe::stateful(move |at| Expire::open(keys, ttl, at)),
+        Node::Lookup(lookup) => {
+            let sides = sides(&lookup.stream, &lookup.table, lookup.kind)?;
+            let keys = KeyLayout::of(&Columns::of(&lookup.table)?);
+            let key: Rc<[_]> = Rc::new([Expression::key(&lookup.key)?]);
+            Recipe::stateful(move |at| {
+                Lookup::open(StreamTable::open(sides, keys, at)?, key.clone(), at)
+            })
         }
         Node::Rekey { key, purpose, .. } => {
             let key: Rc<[_]> = key.iter().map(Expression::key).collect::<Result<_, _>>()?;
@@ -248,6 +261,19 @@ pub(crate) fn sides(left: &Node, right: &Node, kind: JoinKind) -> Result<Sides, 
     Ok(Sides { kind, widths: [Columns::of(left)?.row.len(), Columns::of(right)?.row.len()] })
 }
 
+/// Whether a timestamp of `scan` can close or expire anything in `plan`.
+fn moves_time(scan: &Node, plan: &Plan) -> bool {
+    let is_stream = scan.kind() == RelationKind::Stream;
+    plan.root.descendants().into_iter().any(|node| match node {
+        Node::Aggregate(it) => is_stream && (it.window.is_some() || it.ttl.is_some()),
+        Node::Join(join) => is_stream && join.within.is_some(),
+        Node::Rank(rank) => is_stream && rank.ttl.is_some(),
+        Node::Deduplicate { ttl, .. } => is_stream && ttl.is_some(),
+        Node::Expire { .. } => is_stream || node.descendants().contains(&scan),
+        _ => false,
+    })
+}
+
 /// Whether `node` gives a table's rows as its topic has them, where a key may be in any partition.
 fn is_source_table(node: &Node) -> bool {
     match node {
@@ -261,7 +287,9 @@ fn is_source_table(node: &Node) -> bool {
 
 /// How the rows of `root` can be combined, if they go straight to an aggregate that allows it.
 fn panes(root: &Node, reader: &Stage<'_>) -> Result<Option<Panes>, BuildError> {
-    let reads_root = |input: &Node| matches!(input, Node::Shuffle { input } if **input == *root);
+    // Two shuffles of a stage may be equal, and feed different aggregates.
+    let reads_root =
+        |input: &Node| matches!(input, Node::Shuffle { input } if std::ptr::eq(&**input, root));
     let aggregate = reader.nodes().into_iter().find_map(|node| match node {
         Node::Aggregate(aggregate) if reads_root(&aggregate.input) => Some(aggregate),
         _ => None,

@@ -1,4 +1,4 @@
-//! Compiles the nodes whose state is a table of results: aggregates, table joins, and kept rows.
+//! Compiles the nodes whose state is a table of results: aggregates, rankings, table joins, kept rows.
 
 use std::rc::Rc;
 
@@ -10,6 +10,7 @@ use crate::build::{Recipe, sides};
 use crate::columns::Columns;
 use crate::flow::{Operator, Outcome};
 use crate::join::{Answers, Settle, Tables};
+use crate::rank::{Rank, RankedRows, Ranking};
 use crate::state::{Opener, Rows};
 use crate::stateless::View;
 use crate::table::{Keep, KeyLayout, Layout, Readable, Release, Shape};
@@ -32,7 +33,7 @@ impl Holder {
     pub fn ends_at(node: &Node) -> bool {
         match node {
             Node::Filter { input, .. } | Node::Project { input, .. } => Self::ends_at(input),
-            Node::Aggregate(_) => true,
+            Node::Aggregate(_) | Node::Rank(_) => true,
             Node::Join(join) => join.left.kind() == RelationKind::Table,
             Node::ForeignKeyJoin(join) => join.step == Step::Settle,
             _ => false,
@@ -45,6 +46,11 @@ impl Holder {
         let (layout, release) = (Layout::Plain(keys), Release::new(Emit::Changes, coalesce));
         Ok(match node {
             Node::Aggregate(aggregate) => return Self::aggregate(node, aggregate, view, coalesce),
+            Node::Rank(rank) => {
+                let ranking = Rc::new(Ranking::new(rank)?);
+                let shape = Rc::new(Shape { content: RankedRows, layout, view, release });
+                Self::of(shape.clone(), move |at| Rank::open(shape.clone(), ranking.clone(), at))
+            }
             Node::Join(join) => {
                 let Join { left, right, kind, .. } = &**join;
                 let content = sides(left, right, *kind)?;

@@ -5,6 +5,8 @@ use std::ops::ControlFlow;
 use weir_types::pack::Corrupt;
 use weir_types::{Header, Record, Timestamp, Value, Window};
 
+use crate::BROADCAST_ROWS;
+
 /// Takes a key and its value.
 pub type Visitor<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> ControlFlow<()>;
 
@@ -110,6 +112,9 @@ pub enum Halt {
     /// Nothing has happened: call [`Task::learn`](crate::Task::learn), then try again.
     #[error("the record was written with a schema that is not known yet")]
     NeedsSchema,
+    /// The transaction must not commit.
+    #[error("a broadcast table has more than the limit of {BROADCAST_ROWS} rows")]
+    BroadcastTooLarge,
     #[error(transparent)]
     State(#[from] StateError),
 }

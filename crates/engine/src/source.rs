@@ -108,9 +108,8 @@ impl Source {
             None if source.time == TimeSource::Processing => Time::Processing,
             None => Time::Record,
         };
-        let is_table = source.kind == RelationKind::Table;
         Ok(Self {
-            is_table,
+            is_table: source.kind == RelationKind::Table,
             key: Decoder::new(key, &(0..keys.len()).map(Some).collect::<Vec<_>>()),
             key_width: keys.len(),
             bare_key: source.key_format.unwrapped,
@@ -120,8 +119,7 @@ impl Source {
             decoded_width: columns.len() + usize::from(slots.contains(&Some(columns.len()))),
             fills,
             time,
-            // A table's timestamps close no window.
-            max_skew: max_skew.filter(|_| !is_table),
+            max_skew,
         })
     }
 

@@ -96,6 +96,9 @@ impl Task {
                 let (operators, failures) = (&mut *self.operators, &self.failures);
                 Next { operators, port: *port, cx, failures }.push(&change)?;
                 self.failures.report(cx.output);
+                if self.ledger.overfull.get() {
+                    return Err(Halt::BroadcastTooLarge);
+                }
             }
             Err(Refusal::Dead(reason, detail)) => cx.output.dead_letter(reason, &detail, *record),
             Err(Refusal::NeedsSchema(part, id)) => {

@@ -24,7 +24,7 @@ pub fn compile(expression: &str) -> Result<Expr, weir_sql::Error> {
     let mut session = Session::default();
     for statement in weir_sql::parse(&sql)? {
         if let Effect::Pull(mut pull) = session.execute(&statement, &Nowhere)? {
-            return Ok(pull.projection.remove(0));
+            return Ok(pull.selection.projection.remove(0));
         }
     }
     panic!("the statement is a pull query")

@@ -92,16 +92,10 @@ impl Groups {
     /// Deletes the groups whose time to live is over.
     fn sweep(&mut self, next: &mut Next<'_, '_>) -> Outcome {
         while let Some(expiry) = &mut self.expiry
-            && expiry.next(&mut self.key, next.cx.state)?
+            && let Some((id, end)) =
+                expiry.next(&mut self.results.store, |it| it.time, &mut self.key, next.cx.state)?
         {
-            let Some(id) = self.results.store.get(&self.key, next.cx.state)? else { continue };
-            let Some(time) = self.results.store.value(id).map(|it| it.time) else { continue };
-            if expiry.is_over(time, Timestamp::MIN) {
-                let time = time.plus(expiry.ttl);
-                self.delete(id, time, next)?;
-            } else {
-                expiry.watch(&self.key, time);
-            }
+            self.delete(id, end, next)?;
         }
         Ok(())
     }

@@ -12,28 +12,10 @@ use weir_types::{Arena, Value, key};
 use super::calls::{Calls, Tally};
 use crate::State;
 use crate::flow::{Outcome, Row};
-use crate::state::{Codec, Opener, Order, Store};
-
-pub(super) struct Counts;
-
-impl Codec for Counts {
-    type Value = i64;
-
-    fn write(&self, count: &i64, out: &mut Vec<u8>) {
-        pack::write_signed(*count, out);
-    }
-
-    fn read(&self, input: &mut &[u8]) -> Result<i64, Corrupt> {
-        pack::read_signed(input)
-    }
-
-    fn heap_size(&self, _: &i64) -> usize {
-        0
-    }
-}
+use crate::state::{Integers, Opener, Order, Store};
 
 pub(super) struct Tallies {
-    pub store: Store<Counts>,
+    pub store: Store<Integers>,
     key: Vec<u8>,
 }
 
@@ -41,7 +23,7 @@ impl Tallies {
     /// `None` if no call needs them.
     pub fn open(calls: &Calls, order: Order, opener: &mut Opener<'_>) -> Outcome<Option<Self>> {
         let is_needed = calls.calls.iter().any(|call| call.tally.is_some());
-        let store = is_needed.then(|| Store::open(Rc::new(Counts), order, opener)).transpose()?;
+        let store = is_needed.then(|| Store::open(Rc::new(Integers), order, opener)).transpose()?;
         Ok(store.map(|store| Self { store, key: Vec::new() }))
     }
 

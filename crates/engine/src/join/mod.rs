@@ -1,6 +1,7 @@
 //! Joins, and the row that two sides make.
 
 mod foreign_key;
+mod lookup;
 mod stream_table;
 mod streams;
 mod tables;
@@ -9,6 +10,8 @@ use weir_plan::JoinKind;
 use weir_types::{Arena, Value};
 
 pub(crate) use foreign_key::{Answers, Match, Refer, Settle};
+pub use lookup::BROADCAST_ROWS;
+pub(crate) use lookup::Lookup;
 pub(crate) use stream_table::StreamTable;
 pub(crate) use streams::{StreamRules, Streams};
 pub(crate) use tables::Tables;

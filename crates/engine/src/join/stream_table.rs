@@ -42,6 +42,33 @@ impl StreamTable {
         })
     }
 
+    /// Joins a change of the stream to the row that has the key of `wanted`.
+    #[inline]
+    pub(super) fn probe(
+        &mut self,
+        wanted: &Change<'_>,
+        change: &Change<'_>,
+        next: &mut Next<'_, '_>,
+    ) -> Outcome {
+        let (sides, mut found) = (self.sides, None);
+        if change.row.is_some() && wanted.has_key() {
+            self.layout.write(wanted, &mut self.key);
+            if let Some(version) = self.version(change.time, next.cx.phase, next.cx.state)? {
+                found = version.row(change.arena)?;
+            }
+        }
+        match sides.row([change.row, found], change.arena) {
+            None => Ok(()),
+            row => next.push(&Change { row, ..*change }),
+        }
+    }
+
+    /// Whether the table has a row with the key of `change`.
+    pub(super) fn has_row(&mut self, change: &Change<'_>, state: &dyn State) -> Outcome<bool> {
+        let id = self.current.get(self.layout.write(change, &mut self.key), state)?;
+        Ok(id.and_then(|id| self.current.value(id)).is_some_and(|it| !it.row.is_absent()))
+    }
+
     fn update(&mut self, change: &Change<'_>, next: &Next<'_, '_>) -> Outcome {
         let row = Packed::new(change.row, &mut self.key);
         let mut new = Stamped { row, time: change.time, mark: 0 };
@@ -108,17 +135,7 @@ impl Operator for StreamTable {
         if side == Side::Right {
             return self.update(change, next);
         }
-        let (sides, mut found) = (self.sides, None);
-        if change.row.is_some() && change.has_key() {
-            self.layout.write(change, &mut self.key);
-            if let Some(version) = self.version(change.time, next.cx.phase, next.cx.state)? {
-                found = version.row(change.arena)?;
-            }
-        }
-        match sides.row([change.row, found], change.arena) {
-            None => Ok(()),
-            row => next.push(&Change { row, ..*change }),
-        }
+        self.probe(change, change, next)
     }
 
     fn advance(&mut self, _: Option<Timestamp>, next: &mut Next<'_, '_>) -> Outcome {

@@ -66,6 +66,24 @@ impl Codec for Rows {
     }
 }
 
+pub(crate) struct Integers;
+
+impl Codec for Integers {
+    type Value = i64;
+
+    fn write(&self, value: &i64, out: &mut Vec<u8>) {
+        pack::write_signed(*value, out);
+    }
+
+    fn read(&self, input: &mut &[u8]) -> Result<i64, Corrupt> {
+        pack::read_signed(input)
+    }
+
+    fn heap_size(&self, _: &i64) -> usize {
+        0
+    }
+}
+
 /// A row with its timestamp, and a number whose meaning is the operator's.
 #[derive(Clone, Default)]
 pub(crate) struct Stamped {

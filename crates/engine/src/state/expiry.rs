@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use weir_types::Timestamp;
 
-use super::{Clock, Opener, Order, Packed, Part, Rows, Store, Sweep, read_ordered, write_ordered};
+use super::{
+    Clock, Codec, Id, Opener, Order, Packed, Part, Rows, Store, Sweep, read_ordered, write_ordered,
+};
 use crate::State;
 use crate::flow::Outcome;
 
@@ -49,18 +51,30 @@ impl Expiry {
         self.sweep.expect(time.0);
     }
 
-    /// Takes a timer that is due, while the allowance lasts, and puts its key in `key`.
+    /// Finds an entry of `store` that has expired, while the allowance lasts, and says when it did.
+    /// Its key is put in `key`.
     #[inline]
-    pub fn next(&mut self, key: &mut Vec<u8>, state: &dyn State) -> Outcome<bool> {
+    pub fn next<C: Codec>(
+        &mut self,
+        store: &mut Store<C>,
+        time_of: impl Fn(&C::Value) -> Timestamp,
+        key: &mut Vec<u8>,
+        state: &dyn State,
+    ) -> Outcome<Option<(Id, Timestamp)>> {
         let through = self.clock.time().minus(self.ttl).0;
-        let Some(timer) = self.sweep.next(&mut self.timers, through, state)? else {
-            return Ok(false);
-        };
-        self.timers.take(timer);
-        let mut stored = self.timers.key(timer);
-        read_ordered(&mut stored)?;
-        stored.clone_into(key);
-        Ok(true)
+        while let Some(timer) = self.sweep.next(&mut self.timers, through, state)? {
+            self.timers.take(timer);
+            let mut stored = self.timers.key(timer);
+            read_ordered(&mut stored)?;
+            stored.clone_into(key);
+            let Some(id) = store.get(key, state)? else { continue };
+            let Some(time) = store.value(id).map(&time_of) else { continue };
+            if self.is_over(time, Timestamp::MIN) {
+                return Ok(Some((id, time.plus(self.ttl))));
+            }
+            self.watch(key, time);
+        }
+        Ok(None)
     }
 
     pub fn parts(&mut self) -> [&mut dyn Part; 2] {

@@ -3,6 +3,7 @@
 //! A state key starts with one byte: the operator's number among the stateful operators of its
 //! stage, counted from the last, and the number of the part within that operator.
 
+mod ages;
 mod clock;
 mod codec;
 mod expiry;
@@ -13,8 +14,11 @@ mod sweep;
 use std::cell::Cell;
 use std::rc::Rc;
 
+pub(crate) use ages::Ages;
 pub(crate) use clock::{Clock, Numbers};
-pub(crate) use codec::{Codec, Packed, Rows, Stamped, StampedRows, read_ordered, write_ordered};
+pub(crate) use codec::{
+    Codec, Integers, Packed, Rows, Stamped, StampedRows, read_ordered, write_ordered,
+};
 pub(crate) use expiry::Expiry;
 pub(crate) use store::{Id, Order, Store};
 pub(crate) use sweep::Sweep;
@@ -48,6 +52,8 @@ pub(crate) struct Ledger {
     pub allowance: Cell<usize>,
     /// Some were due when the allowance ran out.
     pub unfinished: Cell<bool>,
+    /// A broadcast table has more rows than it may.
+    pub overfull: Cell<bool>,
 }
 
 impl Ledger {

@@ -3,6 +3,7 @@
 //! Aggregates and table joins all end in one. It applies the filters and projections that follow
 //! them, so that their state alone answers pull queries and says when a tombstone is due.
 
+mod expire;
 mod keep;
 mod layout;
 mod read;
@@ -13,6 +14,7 @@ use weir_plan::Emit;
 use weir_types::pack::{self, Corrupt};
 use weir_types::{Arena, Timestamp};
 
+pub(crate) use expire::Expire;
 pub(crate) use keep::Keep;
 pub(crate) use layout::{KeyLayout, Layout, Segments};
 pub(crate) use read::{ROWS, Readable};

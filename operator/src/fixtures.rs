@@ -138,7 +138,7 @@ impl Shop {
             Choice::Run(program) => {
                 let mut request = request(&entry.query, "", program.plan.clone());
                 request.origin = program.origin.clone();
-                self.neighbours().follow(entry, running, &mut request);
+                self.neighbours().follow(&mut request, &[]);
                 let upstreams = request.upstreams.clone();
                 let deployment = kafka::deploy(&self.log, request, None).unwrap();
                 status["queryId"] = json!(deployment.query);

@@ -57,7 +57,7 @@ pub fn stateful_set(
         container
     });
     let annotations = json!({
-        RELEASE_ANNOTATION: release(spec, defaults),
+        RELEASE_ANNOTATION: release(defaults),
         "kubectl.kubernetes.io/default-container": "worker",
     });
     let template = Template { owner, access: &record.access, defaults, options: spec.pod.as_ref() };
@@ -77,10 +77,10 @@ pub fn stateful_set(
 }
 
 /// A digest of what the chart, and not the resource, settles about the pods.
-pub fn release(spec: &QuerySpec, defaults: &Defaults) -> Digest {
-    let Defaults { image, image_pull_policy, log_format, pod, sidecar_resources, .. } = defaults;
-    let worker_resources = spec.resources.is_none().then_some(&defaults.worker_resources);
-    Digest::of(&(image, image_pull_policy, log_format, pod, sidecar_resources, worker_resources))
+pub fn release(defaults: &Defaults) -> Digest {
+    let Defaults { image, image_pull_policy, log_format, pod, .. } = defaults;
+    let resources = [&defaults.worker_resources, &defaults.sidecar_resources];
+    Digest::of(&(image, image_pull_policy, log_format, pod, resources))
 }
 
 /// Whether the query has come to keep state, which `set` has no volumes for.

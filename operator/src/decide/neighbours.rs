@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use weir_plan::{FormatKind, Node, Plan, Relation, ScanColumn};
-use weir_runtime::Request;
+use weir_runtime::{QueryId, Request};
 
 use super::catalog::{Catalog, Entry};
 use super::edit::check_record;
@@ -88,17 +88,27 @@ impl<'a> Neighbours<'a> {
         waiting.map_or(Ok(()), Err)
     }
 
-    /// Tells `request` which queries write its sources. While a source is deleted or being
-    /// renamed, a running plan keeps those that it had, so it does not lose their time.
-    pub fn follow(self, entry: &Entry, running: Option<&Record>, request: &mut Request) {
-        let plan = &request.plan;
-        let is_unsettled = entry.subject.is_err() || self.check_sources(plan, running).is_err();
-        match running.filter(|it| is_unsettled && it.plans().any(|stored| stored == plan)) {
-            Some(running) => request.upstreams = running.upstreams.clone(),
-            None => {
-                let topics = BTreeSet::from_iter(plan.sources().map(|it| it.topic.name.clone()));
-                let writers = topics.into_iter().flat_map(|topic| self.that(Role::Writes(topic)));
-                request.follow(writers.map(|(_, record)| &record.deployment));
+    /// The queries that `running` follows and that no resource runs now, each with its topic.
+    pub fn departed(self, running: &Record) -> Vec<(String, QueryId)> {
+        let mut departed = Vec::new();
+        for (topic, followed) in &running.upstreams {
+            let writers = self.that(Role::Writes(topic.clone()));
+            let present: BTreeSet<_> = writers.map(|(_, it)| &it.deployment.query).collect();
+            let gone = followed.iter().filter(|query| !present.contains(query));
+            departed.extend(gone.map(|query| (topic.clone(), query.clone())));
+        }
+        departed
+    }
+
+    /// Tells `request` which queries write its sources, counting in those that are `awaited` back.
+    pub fn follow(self, request: &mut Request, awaited: &[(String, QueryId)]) {
+        let topics = BTreeSet::from_iter(request.plan.sources().map(|it| it.topic.name.clone()));
+        let writers = topics.iter().flat_map(|topic| self.that(Role::Writes(topic.clone())));
+        request.follow(writers.map(|(_, record)| &record.deployment));
+        for (topic, query) in awaited.iter().filter(|(topic, _)| topics.contains(topic)) {
+            let writers = request.upstreams.entry(topic.clone()).or_default();
+            if let Err(place) = writers.binary_search(query) {
+                writers.insert(place, query.clone());
             }
         }
     }
@@ -206,12 +216,14 @@ mod tests {
     }
 
     #[test]
-    fn a_query_keeps_its_upstreams_while_its_source_is_renamed() {
+    fn a_source_that_has_gone_is_followed_only_while_it_is_awaited() {
         let mut shop = Shop::running();
-        shop.delete("large").put("renamed", LARGE);
-        let running = shop.record("totals").unwrap();
+        assert_eq!(shop.neighbours().departed(shop.record("totals").unwrap()), []);
+        let running = shop.delete("large").record("totals").unwrap().clone();
         let mut request = Request::new(running.deployment.query.clone(), running.running().plan);
-        shop.neighbours().follow(shop.entry("totals"), Some(running), &mut request);
-        assert_eq!(Vec::from_iter(request.upstreams.keys()), ["LARGE"]);
+        shop.neighbours().follow(&mut request, &shop.neighbours().departed(&running));
+        assert!(request.upstreams == running.upstreams && !running.upstreams.is_empty());
+        shop.neighbours().follow(&mut request, &[]);
+        assert!(request.upstreams.is_empty());
     }
 }

@@ -10,6 +10,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::mpsc;
 use weir_api::{KafkaConnection, Query};
+use weir_runtime::QueryId;
 
 use super::cache::Cache;
 use super::link::Link;
@@ -110,6 +111,13 @@ impl World {
 
     pub fn offer(&self, query: &Query) -> Option<Offer> {
         self.offers.read().get(&connection_of(query)).cloned()
+    }
+
+    /// The identities that the resources of a namespace have claimed.
+    pub fn queries_of(&self, namespace: &str) -> BTreeSet<QueryId> {
+        let claims = self.claims.lock();
+        let own = claims.iter().filter(|(holder, _)| holder.namespace == namespace);
+        own.map(|(_, claim)| claim.query.clone()).collect()
     }
 
     pub fn members(&self, connection: &Instance) -> Vec<Arc<Query>> {

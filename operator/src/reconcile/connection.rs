@@ -41,6 +41,8 @@ struct Task<'a> {
     probe: Option<oneshot::Receiver<Answer>>,
     /// The last answer of Kafka to `link`.
     reached: Option<Answer>,
+    /// The queries that ran at the last look. Only a new answer tells what one has left.
+    seen: BTreeSet<QueryId>,
     catalog: Arc<Catalog>,
     /// Set when Schema Registry may answer otherwise than it did for `catalog`.
     is_catalog_stale: bool,
@@ -59,6 +61,7 @@ pub async fn run(context: &Context, first: &KafkaConnection, alarm: &Notify) {
         read: None,
         probe: None,
         reached: None,
+        seen: BTreeSet::new(),
         catalog: Arc::default(),
         is_catalog_stale: false,
         status: first.status.clone().unwrap_or_default(),
@@ -218,17 +221,21 @@ impl Task<'_> {
         woken.into_iter().for_each(|query| world.wake(query));
     }
 
-    fn retained(&self, connection: &KafkaConnection) -> Vec<String> {
-        let Some(Ok(topics)) = &self.reached else { return self.status.retained.clone() };
-        let claims = self.context.world.claims.lock();
-        retained(
-            &self.prefix(&connection.spec.topic_prefix),
-            topics,
-            claims.values().map(|it| &it.query),
-        )
+    fn retained(&mut self, connection: &KafkaConnection) -> Vec<String> {
+        let (Some(Ok(link)), Some(Ok(topics)), None) = (&self.link, &self.reached, &self.probe)
+        else {
+            return self.status.retained.clone();
+        };
+        let live = self.context.world.queries_of(&self.owner.instance.namespace);
+        if std::mem::replace(&mut self.seen, live).is_subset(&self.seen) {
+            return retained(&self.prefix(&connection.spec.topic_prefix), topics, self.seen.iter());
+        }
+        self.probe = Some(self.ask_kafka(link.clone()));
+        self.status.retained.clone()
     }
 
     async fn report(&mut self, connection: &KafkaConnection, problem: Option<Problem>) {
+        let retained = self.retained(connection);
         let (Context { reporter, metrics, .. }, instance) = (self.context, &self.owner.instance);
         let generation = connection.metadata.generation.unwrap_or_default();
         let conditions = Conditions { previous: &self.status.conditions, generation, now: now() };
@@ -239,7 +246,7 @@ impl Task<'_> {
             endpoint: has_gateway.then(|| instance.endpoint(connection.spec.gateway.tls.is_some())),
             selector: has_gateway.then(|| instance.selector()),
             token: Some(self.token(connection)),
-            retained: self.retained(connection),
+            retained,
         };
         metrics.observe(&self.owner, &status.conditions);
         let report = Report {

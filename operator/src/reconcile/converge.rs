@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use weir_api::{Query, QueryStatus, RESUME_ANNOTATION};
 use weir_plan::Relation;
+use weir_runtime::QueryId;
 
 use super::deployer::{Alarm, Deployer, Wish};
 use crate::decide::catalog::Entry;
@@ -18,12 +20,16 @@ use crate::read::world::{Offer, World, connection_of};
 use crate::record::{Program, Record};
 use crate::records::Role;
 
+const RENAME: Duration = Duration::from_secs(60);
+
 /// What a query's task remembers of this from one look to the next.
 #[derive(Default)]
 pub struct Memory {
     deployer: Deployer,
     /// Every incident that the annotation has named. One deployment may need several.
     accepted: BTreeSet<String>,
+    /// Since when a query that it follows has had no resource.
+    departure: Option<Instant>,
     pub alarm: Option<Alarm>,
     /// By name, the ids of the topics that Weir has made for what the resource defines.
     pub created: BTreeMap<String, String>,
@@ -64,10 +70,11 @@ impl Converge<'_> {
         if self.query.spec.suspend {
             return (None, refusal.or(Some(Reason::Suspended.because("`suspend` is set"))));
         }
+        let awaited = self.awaited(record.as_deref());
         // The rest of the spec, such as its replicas, applies even to a plan that must stay.
         let mut problems = Vec::from_iter(refusal);
         for program in program.into_iter().chain(edit::fallbacks(self.entry, record.as_deref())) {
-            let Err(problem) = self.deploy(program).await else { break };
+            let Err(problem) = self.deploy(program, &awaited).await else { break };
             // These say nothing against the plan, and another would cancel what is under way.
             let may_pass = matches!(problem.reason, Reason::KafkaUnavailable | Reason::Updating);
             problems.push(problem);
@@ -76,6 +83,16 @@ impl Converge<'_> {
             }
         }
         (None, Problem::worst(problems))
+    }
+
+    /// Joins and windows wait for a query upstream that is silent. One whose resource has gone is
+    /// waited for only as long as a rename may take.
+    fn awaited(&mut self, record: Option<&Record>) -> Vec<(String, QueryId)> {
+        let departed = self.with_neighbours(|all| record.map(|it| all.departed(it)));
+        let departed = departed.filter(|departed| !departed.is_empty());
+        let since = self.memory.departure.unwrap_or_else(Instant::now);
+        self.memory.departure = departed.is_some().then_some(since);
+        departed.filter(|_| since.elapsed() < RENAME).unwrap_or_default()
     }
 
     async fn declare(&mut self, relation: &Relation) -> Result<(), Problem> {
@@ -88,7 +105,11 @@ impl Converge<'_> {
         deployer.declare(&link, relation, made, created).await
     }
 
-    async fn deploy(&mut self, program: Program) -> Result<(), Problem> {
+    async fn deploy(
+        &mut self,
+        program: Program,
+        awaited: &[(String, QueryId)],
+    ) -> Result<(), Problem> {
         let (link, running, metadata) = (self.link()?, self.record(), &self.query.metadata);
         let annotation = metadata.annotations.as_ref().and_then(|it| it.get(RESUME_ANNOTATION));
         self.memory.accepted.extend(annotation.cloned());
@@ -98,7 +119,7 @@ impl Converge<'_> {
         request.origin = program.origin.clone();
         request.state_version = program.state_version;
         request.accepted = self.memory.accepted.clone();
-        self.with_neighbours(|all| all.follow(self.entry, running.as_deref(), &mut request));
+        self.with_neighbours(|all| all.follow(&mut request, awaited));
         let alarm = self.memory.alarm.clone();
         let wish = Wish { instance: self.instance, program, request, alarm };
         let next = self.memory.deployer.deploy(self.world, &link, wish, running.as_ref()).await?;

@@ -104,7 +104,8 @@ impl Task<'_> {
             created_topics: self.memory.created.clone(),
         };
         let (status, reason) = query_status(instance, outcome, &self.conditions(query));
-        if !self.report(query, status, reason).await || self.status.transition.is_some() {
+        let is_reported = self.report(query, status, reason).await;
+        if !is_reported || self.status.transition.is_some() || finalizer::holds(query) != deletes {
             return ALERT;
         }
         match reason {
@@ -158,11 +159,8 @@ impl Task<'_> {
         }
         let _turn = self.context.writing().await;
         match finalizer::set(&self.context.client, query.kind, &query.metadata, is_wanted).await {
-            // The watch is about to deliver a newer version.
-            Err(kube::Error::Api(status)) if status.code == 409 => {
-                self.context.world.wake(&self.owner.instance);
-                Ok(())
-            }
+            // The watch has yet to deliver a newer version, which the next look will have.
+            Err(kube::Error::Api(status)) if status.code == 409 => Ok(()),
             result => Ok(result?),
         }
     }

@@ -51,7 +51,10 @@ impl Workload<'_> {
     async fn write(&self, objects: &mut Objects, pods: &[&Pod]) -> Result<Target, Problem> {
         let _turn = self.context.writing().await;
         let Some(set) = self.apply(objects).await? else { return Ok(Target::Unknown) };
-        let Some(revision) = rollout::revision(&set) else { return Ok(Target::Unknown) };
+        let Some(revision) = rollout::revision(&set) else {
+            let is_upgrade = pods.iter().any(|pod| self.is_upgrade(pod));
+            return Ok(if is_upgrade { Target::AwaitingTurn } else { Target::Unknown });
+        };
         let target = self.roll_out(objects, pods, &set, revision).await?;
         self.tidy(objects, pods, revision).await?;
         Ok(target)
@@ -105,7 +108,7 @@ impl Workload<'_> {
             context.end_upgrade(&owner.instance);
         }
         for pod in rollout::to_replace(pods, workers, revision) {
-            if rollout::is_upgrade(pod, &stateful_set::release(spec, &context.defaults)) {
+            if self.is_upgrade(pod) {
                 if !context.upgrades.lock().ask(&owner.instance) {
                     return Ok(Target::AwaitingTurn);
                 }
@@ -114,6 +117,10 @@ impl Workload<'_> {
             objects.delete(pod).await?;
         }
         Ok(Target::Revision(revision.to_owned()))
+    }
+
+    fn is_upgrade(&self, pod: &Pod) -> bool {
+        rollout::is_upgrade(pod, &stateful_set::release(&self.context.defaults))
     }
 
     /// Deletes the ConfigMaps that no pod mounts any more, and grows the volumes.

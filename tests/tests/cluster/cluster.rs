@@ -1,52 +1,28 @@
-//! A namespace with an operator from the chart, driven with kubectl and Helm as a user would.
+//! A namespace, driven with kubectl as a user would.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, RwLock};
 
 use anyhow::{Context, Result, ensure};
+use rdkafka::ClientConfig;
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use serde_json::{Value, json};
-use weir_tests::{Topic, wait_for, wait_until};
+use weir_tests::{PATIENCE, Topic, wait_for, wait_until};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-const OPERATOR: &str = "app.kubernetes.io/component=operator";
-
-/// An operator that watches every namespace needs the cluster to itself.
-static TURNS: RwLock<()> = RwLock::new(());
-static CRDS: Mutex<()> = Mutex::new(());
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
-    Cluster,
-    Namespace,
-}
+pub const OPERATOR: &str = "app.kubernetes.io/component=operator";
 
 pub struct Cluster {
     pub namespace: String,
     pub broker: String,
 }
 
-/// Runs `test` with a KafkaConnection `default`. A failure comes with the state of the namespace.
-pub fn scenario(name: &str, scope: Scope, test: impl FnOnce(&Cluster) -> Result<()>) -> Result<()> {
-    let _alone = (scope == Scope::Cluster).then(|| TURNS.write());
-    let _beside_others = (scope == Scope::Namespace).then(|| TURNS.read());
-    let namespace = format!("{name}-{:06x}", fastrand::u32(..1 << 24));
-    let cluster = Cluster { namespace, broker: variable("WEIR_TEST_KAFKA")? };
-    let result = cluster.install(scope).and_then(|()| test(&cluster));
-    if result.is_err() {
-        cluster.show();
-    }
-    let removed = cluster.uninstall().and_then(|()| {
-        cluster.kubectl(&["delete", "namespace", &cluster.namespace, "--wait=false"]).map(drop)
-    });
-    result.and(removed)
-}
-
-fn variable(name: &str) -> Result<String> {
+pub fn variable(name: &str) -> Result<String> {
     std::env::var(name).with_context(|| format!("{name} is not set; use scripts/with-cluster.sh"))
 }
 
-fn output(mut command: Command, input: &str) -> Result<String> {
+pub fn output(mut command: Command, input: &str) -> Result<String> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().with_context(|| format!("starting {command:?}"))?;
     child.stdin.take().context("no input")?.write_all(input.as_bytes())?;
@@ -76,37 +52,8 @@ impl Cluster {
         output(command, "")
     }
 
-    fn install(&self, scope: Scope) -> Result<()> {
-        let restricted = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-        let metadata = json!({"name": self.namespace, "labels": restricted});
-        self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))?;
-        let image = variable("WEIR_TEST_IMAGE")?;
-        let (repository, tag) = image.rsplit_once(':').context("WEIR_TEST_IMAGE has no tag")?;
-        // The tests' pods must all fit a small node.
-        let small = json!({"requests": {"cpu": "10m", "memory": "64Mi"}});
-        let mut values = json!({
-            "image": {"repository": repository, "tag": tag},
-            "defaults": {"workerResources": small, "storage": {"size": "1Gi"}},
-        });
-        if scope == Scope::Namespace {
-            // Under Helm's name, so that a release with the CRDs can follow without a conflict.
-            let _one_at_a_time = CRDS.lock();
-            self.kubectl(&["apply", "--server-side", "--field-manager=helm", "-f", "crds"])?;
-            values["namespaces"] = json!([self.namespace]);
-            values["crds"] = json!({"install": false});
-        }
-        let install = ["install", "weir", "charts/weir", "--take-ownership", "--values=-"];
-        output(self.command("helm", &install)?, &values.to_string())?;
-        wait_until("the CRDs are served", || Ok(self.kubectl(&["get", "kconn,sq,mt"]).is_ok()))?;
-        self.put("KafkaConnection", "default", json!({"bootstrapServers": [self.broker]}))
-    }
-
-    pub fn uninstall(&self) -> Result<()> {
-        output(self.command("helm", &["uninstall", "weir", "--ignore-not-found"])?, "")?;
-        wait_until("the operator has ended", || Ok(self.pods(OPERATOR)?.is_empty()))
-    }
-
-    fn show(&self) {
+    /// Prints the state of the namespace.
+    pub fn show(&self) {
         let logs = "logs --selector=app.kubernetes.io/name=weir --all-containers --prefix --tail=25 --ignore-errors";
         for command in ["get kconn,sq,mt,pods,pvc --output=wide", "events", logs] {
             let shown = self.kubectl(&Vec::from_iter(command.split(' ')));
@@ -118,11 +65,17 @@ impl Cluster {
         output(self.command("kubectl", &["apply", "-f", "-"])?, &object.to_string()).map(drop)
     }
 
-    /// Applies a Weir resource. `{ns}` in its spec stands for the namespace.
-    pub fn put(&self, kind: &str, name: &str, spec: Value) -> Result<()> {
+    /// A Weir resource. `{ns}` in its spec stands for the namespace.
+    pub fn resource(&self, kind: &str, name: &str, spec: Value) -> Result<Value> {
         let spec: Value = spec.to_string().replace("{ns}", &self.namespace).parse()?;
         let metadata = json!({"name": name});
-        self.apply(&json!({"apiVersion": "weir.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}))
+        Ok(
+            json!({"apiVersion": "weir.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}),
+        )
+    }
+
+    pub fn put(&self, kind: &str, name: &str, spec: Value) -> Result<()> {
+        self.apply(&self.resource(kind, name, spec)?)
     }
 
     pub fn stream(&self, name: &str, sql: &str) -> Result<()> {
@@ -151,10 +104,35 @@ impl Cluster {
         Ok(list["items"].as_array().cloned().unwrap_or_default())
     }
 
+    /// By pod, its UID and how often its containers have restarted. While that stays, it has run on.
+    pub fn lives(&self, selector: &str) -> Result<BTreeMap<String, Value>> {
+        let life = |pod: &Value| {
+            let containers = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
+            let restarts: u64 = containers.filter_map(|it| it["restartCount"].as_u64()).sum();
+            let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+            (name.to_owned(), json!([pod["metadata"]["uid"], restarts]))
+        };
+        Ok(self.pods(selector)?.iter().map(life).collect())
+    }
+
+    /// The pod of the operator that leads.
     pub fn operator(&self) -> Result<String> {
-        let pods = self.pods(OPERATOR)?;
-        let name = pods.first().and_then(|pod| pod["metadata"]["name"].as_str());
-        Ok(name.context("the operator has no pod")?.to_owned())
+        wait_for("an operator leads", || {
+            Ok(self.get("lease/weir-operator")?["spec"]["holderIdentity"]
+                .as_str()
+                .map(str::to_owned))
+        })
+    }
+
+    /// The names of the topics that have the namespace in theirs, with `{ns}` in its place.
+    pub fn topics(&self) -> Result<Vec<String>> {
+        let client: BaseConsumer =
+            ClientConfig::new().set("bootstrap.servers", &self.broker).create()?;
+        let metadata = client.fetch_metadata(None, PATIENCE)?;
+        let own = metadata.topics().iter().filter(|topic| topic.name().contains(&self.namespace));
+        let mut names: Vec<_> = own.map(|it| it.name().replace(&self.namespace, "{ns}")).collect();
+        names.sort();
+        Ok(names)
     }
 
     /// The topic `{ns}.<name>`.
@@ -164,16 +142,34 @@ impl Cluster {
 
     /// Waits until `condition` is true of the present spec for `reason`, and returns its message.
     pub fn wait(&self, resource: &str, condition: &str, reason: &str) -> Result<String> {
-        wait_for(&format!("{resource} is {condition} for the reason {reason}"), || {
+        self.wait_until_it_is("True", resource, condition, reason)
+    }
+
+    pub fn wait_until_false(
+        &self,
+        resource: &str,
+        condition: &str,
+        reason: &str,
+    ) -> Result<String> {
+        self.wait_until_it_is("False", resource, condition, reason)
+    }
+
+    fn wait_until_it_is(
+        &self,
+        status: &str,
+        resource: &str,
+        condition: &str,
+        reason: &str,
+    ) -> Result<String> {
+        wait_for(&format!("{condition} of {resource} is {status} for the reason {reason}"), || {
             let object = self.get(resource)?;
             let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
             let found = conditions.find(|it| {
                 it["observedGeneration"] == object["metadata"]["generation"]
                     && it["type"] == condition
                     && it["reason"] == reason
+                    && it["status"] == status
             });
-            // A suspended query is none of the four, for that reason.
-            let found = found.filter(|it| (it["status"] == "True") != (reason == "Suspended"));
             Ok(found.and_then(|it| it["message"].as_str()).map(str::to_owned))
         })
     }
@@ -182,27 +178,56 @@ impl Cluster {
         self.wait(resource, "Ready", "Running").map(drop)
     }
 
+    pub fn wait_until_gone(&self, object: &str) -> Result<()> {
+        wait_until(&format!("{object} has gone"), || Ok(self.get(object)?.is_null()))
+    }
+
+    /// Accepts the incident that has stalled a resource.
+    pub fn resume(&self, resource: &str, reason: &str) -> Result<()> {
+        self.wait(resource, "Stalled", reason)?;
+        let object = self.get(resource)?;
+        let incident = object["status"]["incident"].as_str().context("no incident is named")?;
+        let name = object["metadata"]["name"].as_str().context("it has no name")?;
+        self.weir(&["resume", name, "--incident", incident]).map(drop)
+    }
+
+    fn container(&self, pod: &str, container: &str) -> Result<Option<String>> {
+        let pod = self.get(&format!("pod/{pod}"))?;
+        let mut all = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
+        let id = all.find(|it| it["name"] == container).and_then(|it| it["containerID"].as_str());
+        Ok(id.map(|id| id.trim_start_matches("containerd://").to_owned()))
+    }
+
     /// Ends a container with SIGKILL, and waits until another has taken its place.
     ///
     /// Kubernetes has no way to do that, so in a cluster of the user's own the pod is deleted.
     pub fn kill(&self, pod: &str, container: &str) -> Result<()> {
-        let id = || -> Result<Option<String>> {
-            let pod = self.get(&format!("pod/{pod}"))?;
-            let mut all = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
-            let status = all.find(|status| status["name"] == container);
-            Ok(status.and_then(|it| it["containerID"].as_str()).map(str::to_owned))
-        };
-        let before = id()?.context("the container does not run")?;
-        if variable("WEIR_TEST_KUBECONFIG")?.starts_with(&variable("CLUSTER_HOME")?) {
-            let mut ctr = Command::new("ctr");
-            ctr.args(["--namespace=k8s.io", "tasks", "kill", "--signal=KILL"]);
-            ctr.arg(before.trim_start_matches("containerd://"));
-            output(ctr, "")?;
-        } else {
+        let before = self.container(pod, container)?.context("the container does not run")?;
+        if tasks(&["kill", "--signal=KILL", &before])?.is_none() {
             self.kubectl(&["delete", "pod", pod, "--force"])?;
         }
-        wait_until("the container is replaced", || Ok(id()?.as_ref() != Some(&before)))
+        let is_replaced = || Ok(self.container(pod, container)?.as_ref() != Some(&before));
+        wait_until("the container is replaced", is_replaced)
     }
+
+    /// What Linux says of a container's process, unless the cluster is the user's own.
+    pub fn process_status(&self, pod: &str, container: &str) -> Result<Option<String>> {
+        let id = self.container(pod, container)?.context("the container does not run")?;
+        let Some(list) = tasks(&["list"])? else { return Ok(None) };
+        let task = list.lines().find(|line| line.starts_with(&id));
+        let pid = task.and_then(|line| line.split_whitespace().nth(1)).context("it has no task")?;
+        Ok(Some(std::fs::read_to_string(format!("/proc/{pid}/status"))?))
+    }
+}
+
+/// Has the test cluster's containerd act on its tasks. It gives nothing in any other cluster.
+fn tasks(arguments: &[&str]) -> Result<Option<String>> {
+    if !variable("WEIR_TEST_KUBECONFIG")?.starts_with(&variable("CLUSTER_HOME")?) {
+        return Ok(None);
+    }
+    let mut ctr = Command::new("ctr");
+    ctr.args(["--namespace=k8s.io", "tasks"]).args(arguments);
+    output(ctr, "").map(Some)
 }
 
 pub fn mentions(message: &str, parts: &[&str]) -> Result<()> {

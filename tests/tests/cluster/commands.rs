@@ -49,12 +49,11 @@ fn status_sql_graph_and_resume_work_through_the_kubeconfig() -> Result<()> {
         mentions(&cluster.weir(&["graph"])?, &["TAPS (stream)\n└── TAKINGS (table)"])?;
 
         cluster.topic("taps").write([Record::new("n", "not JSON")])?;
-        let detail = wait_for("the dead letter is shown", || {
+        wait_for_value("its partitions and its dead letter", &json!([2, "decode"]), || {
             let detail: Value = cluster.weir(&["status", "mt/takings", "-o", "json"])?.parse()?;
-            Ok(detail["deadLetters"][0].is_object().then_some(detail))
+            let inputs = detail["workers"][0]["status"]["inputs"].as_array().map(Vec::len);
+            Ok(json!([inputs, detail["deadLetters"][0]["reason"]]))
         })?;
-        let inputs = detail["workers"][0]["status"]["inputs"].as_array().map(Vec::len);
-        ensure!(inputs == Some(2) && detail["deadLetters"][0]["reason"] == "decode", "{detail}");
 
         cluster.kubectl(&["delete", "mt/takings"])?;
         wait_for("what the query left is listed", || {

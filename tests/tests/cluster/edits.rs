@@ -4,22 +4,22 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use weir_tests::wait_until;
 
-use crate::cluster::{Cluster, Scope, mentions, scenario};
+use crate::cluster::{Cluster, mentions};
 use crate::load::{self, ORDERS, TOTALS, under_load, wait_for_commits};
+use crate::scenario::Scenario;
 
 #[test]
 fn a_query_runs_on_through_refused_edits_and_goes_on_after_a_pause_and_a_rename() -> Result<()> {
-    scenario("edits", Scope::Namespace, |cluster| {
+    Scenario::new("edits").run(|cluster| {
         cluster.stream("orders", ORDERS)?;
         cluster.table("totals", TOTALS)?;
         cluster.wait_until_running("mt/totals")?;
         let orders = under_load(cluster, Duration::ZERO, || {
             restarts_nothing(cluster)?;
             cluster.patch("mt/totals", json!({"suspend": true}))?;
-            cluster.wait("mt/totals", "Processing", "Suspended")?;
-            wait_until("the pod has gone", || Ok(cluster.get("pod/totals-table-0")?.is_null()))?;
+            cluster.wait_until_false("mt/totals", "Processing", "Suspended")?;
+            cluster.wait_until_gone("pod/totals-table-0")?;
             cluster.patch("mt/totals", json!({"suspend": false}))?;
             wait_for_commits(cluster)?;
 
@@ -27,7 +27,7 @@ fn a_query_runs_on_through_refused_edits_and_goes_on_after_a_pause_and_a_rename(
             cluster.wait("mt/renamed", "Stalled", "NameConflict")?;
             cluster.kubectl(&["delete", "mt/totals"])?;
             cluster.wait_until_running("mt/renamed")?;
-            wait_until("its workers have gone", || Ok(cluster.get("sts/totals-table")?.is_null()))?;
+            cluster.wait_until_gone("sts/totals-table")?;
             ensure!(!cluster.get("pvc/state-totals-table-0")?.is_null(), "its volume was deleted");
             Ok(())
         })?;
@@ -35,12 +35,47 @@ fn a_query_runs_on_through_refused_edits_and_goes_on_after_a_pause_and_a_rename(
     })
 }
 
+#[test]
+fn an_insert_goes_on_under_a_new_name_and_a_stream_that_gains_state_gets_a_volume() -> Result<()> {
+    const INSERT: &str = "INSERT INTO copies SELECT * FROM orders;";
+    const STATELESS: &str = "CREATE STREAM joined WITH (kafka_topic='{ns}.joined') AS \
+        SELECT o.customer AS customer, o.amount AS amount FROM orders o;";
+    Scenario::new("inserts").run(|cluster| {
+        cluster.stream("orders", ORDERS)?;
+        cluster.stream("copies", &ORDERS.replace("orders", "copies"))?;
+        cluster.stream("first", INSERT)?;
+        cluster.stream("joined", STATELESS)?;
+        ["sq/first", "sq/joined"].iter().try_for_each(|it| cluster.wait_until_running(it))?;
+        let sinks = ["copies", "joined"].map(|name| cluster.topic(name));
+        let orders = under_load(cluster, Duration::ZERO, || {
+            sinks.iter().try_for_each(|sink| sink.wait_for_records(1).map(drop))?;
+            let customers = "CREATE TABLE customers (id STRING PRIMARY KEY, home STRING) \
+                WITH (kafka_topic='{ns}.customers', value_format='JSON', partitions=4);";
+            let join = STATELESS.replace(';', " LEFT JOIN customers c ON o.customer = c.id;");
+            cluster.patch(
+                "sq/joined",
+                json!({"sql": format!("{customers}{join}"), "stateVersion": 2}),
+            )?;
+
+            cluster.stream("second", INSERT)?;
+            mentions(
+                &cluster.wait("sq/second", "Stalled", "NameConflict")?,
+                &["`first`", "QUERY_ID"],
+            )?;
+            cluster.kubectl(&["delete", "sq/first"])?;
+            ["sq/second", "sq/joined"].iter().try_for_each(|it| cluster.wait_until_running(it))
+        })?;
+        ensure!(!cluster.get("pvc/state-joined-stream-0")?.is_null(), "its state has no volume");
+        sinks.iter().try_for_each(|sink| load::wait_for_copies(sink, &orders))
+    })
+}
+
 fn restarts_nothing(cluster: &Cluster) -> Result<()> {
-    let pod = || cluster.get("pod/totals-table-0").map(|pod| pod["metadata"]["uid"].clone());
+    let pod = || cluster.lives("app.kubernetes.io/instance=totals-table");
     let before = pod()?;
     for (sql, reason) in [
         (TOTALS.replace("SELECT", "SELEKT"), "InvalidSql"),
-        (TOTALS.replace("SUM(amount)", "SUM(amount * 2)"), "IncompatibleEdit"),
+        (TOTALS.replace("SUM(amount)", "SUM(amount * 2)"), "NeedsRebuild"),
     ] {
         cluster.table("totals", &sql)?;
         mentions(
@@ -59,6 +94,6 @@ fn restarts_nothing(cluster: &Cluster) -> Result<()> {
     wait_for_commits(cluster)?;
     cluster.stream("orders", ORDERS)?;
     cluster.wait_until_running("mt/totals")?;
-    ensure!(pod()? == before, "the pod was replaced");
+    ensure!(pod()? == before, "the pod was restarted");
     Ok(())
 }

@@ -1,27 +1,25 @@
 //! Status tells the truth about pods and topics, and the operator repairs what it can.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use weir_tests::{Record, wait_for_value, wait_until};
 
-use crate::cluster::{Scope, mentions, scenario};
+use crate::cluster::mentions;
 use crate::load::{ORDERS, Order};
+use crate::scenario::Scenario;
 
 const COPY: &str = "CREATE STREAM copied WITH (kafka_topic='{ns}.copied') AS SELECT * FROM orders;";
 
 #[test]
 fn a_query_that_does_not_process_says_why_until_it_is_put_right() -> Result<()> {
-    scenario("health", Scope::Namespace, |cluster| {
+    Scenario::new("health").run(|cluster| {
         let sink = cluster.topic("copied").create(4)?;
         sink.write([Record::new("earlier", "{}")])?;
         cluster.stream("orders", ORDERS)?;
         let nowhere = json!({"nodeSelector": {"example.com/pool": "none"}});
         cluster.put("StreamQuery", "copied", json!({"sql": COPY, "pod": nowhere}))?;
 
-        cluster.wait("sq/copied", "Stalled", "SinkNotEmpty")?;
-        let resource = cluster.get("sq/copied")?;
-        let incident = resource["status"]["incident"].as_str().context("no incident is named")?;
-        cluster.weir(&["resume", "copied", "--incident", incident])?;
+        cluster.resume("sq/copied", "SinkNotEmpty")?;
         mentions(
             &cluster.wait("sq/copied", "Reconciling", "Unschedulable")?,
             &["copied-stream-0"],
@@ -32,6 +30,9 @@ fn a_query_that_does_not_process_says_why_until_it_is_put_right() -> Result<()> 
         mentions(&cluster.wait("sq/copied", "Stalled", "CrashLoop")?, &["memory"])?;
         cluster.patch("sq/copied", json!({"resources": null}))?;
         cluster.wait_until_running("sq/copied")?;
+
+        let events = cluster.kubectl(&["events", "--for=streamquery/copied", "--types=Warning"])?;
+        mentions(&events, &["SinkNotEmpty", "Unschedulable", "CrashLoop"])?;
 
         cluster.kubectl(&["delete", "service/copied-stream"])?;
         wait_until("the Service is back", || Ok(!cluster.get("service/copied-stream")?.is_null()))?;

@@ -12,13 +12,23 @@ use crate::cluster::Cluster;
 
 pub struct Port {
     kubectl: Child,
+    /// With its scheme.
     address: String,
     client: Client,
 }
 
 impl Cluster {
     pub fn forward(&self, target: &str, port: u16) -> Result<Port> {
-        let client = http_client().build()?;
+        self.forward_with(target, port, "http", http_client().build()?)
+    }
+
+    pub fn forward_with(
+        &self,
+        target: &str,
+        port: u16,
+        scheme: &str,
+        client: Client,
+    ) -> Result<Port> {
         let arguments = ["port-forward", "--address=127.0.0.1", target, &format!(":{port}")];
         let kubectl = self.command("kubectl", &arguments)?.stdout(Stdio::piped()).spawn()?;
         let mut port = Port { kubectl, address: String::new(), client };
@@ -27,7 +37,8 @@ impl Cluster {
         output.read_line(&mut line)?;
         // It prints a line for each connection, and ends if nobody reads them.
         std::thread::spawn(move || std::io::copy(&mut output, &mut sink()));
-        port.address = line.split(' ').nth(2).context("the port was not forwarded")?.to_owned();
+        let address = line.split(' ').nth(2).context("the port was not forwarded")?;
+        port.address = format!("{scheme}://{address}");
         Ok(port)
     }
 
@@ -40,12 +51,12 @@ impl Cluster {
 
 impl Port {
     pub fn get(&self, path: &str) -> RequestBuilder {
-        self.client.get(format!("http://{}{path}", self.address))
+        self.client.get(format!("{}{path}", self.address))
     }
 
     /// The rows of a pull query, or none if it is refused for now.
     pub fn pull(&self, token: &str, sql: &str) -> Result<Option<Vec<Value>>> {
-        let request = self.client.post(format!("http://{}/query-stream", self.address));
+        let request = self.client.post(format!("{}/query-stream", self.address));
         let response = request.bearer_auth(token).json(&json!({"sql": sql})).send()?;
         let (status, body) = (response.status(), response.text()?);
         if !status.is_success() {

@@ -58,27 +58,55 @@ pub fn under_load(
 
 impl Order {
     pub fn record(&self) -> Record {
-        let value = json!({"region": region(self.customer), "amount": self.amount});
-        Record::json(format!("customer-{}", self.customer), value)
+        let value = json!({"REGION": region(self.customer), "AMOUNT": self.amount});
+        Record::json(self.key(), value)
+    }
+
+    pub fn key(&self) -> String {
+        format!("customer-{}", self.customer)
     }
 }
 
 pub fn totals<'a>(orders: impl IntoIterator<Item = &'a Order>) -> Totals {
+    totals_by(|order| region(order.customer), orders)
+}
+
+pub fn totals_by<'a>(
+    key: fn(&Order) -> String,
+    orders: impl IntoIterator<Item = &'a Order>,
+) -> Totals {
     let mut totals = Totals::new();
     for order in orders {
-        let (count, sum) = totals.entry(region(order.customer)).or_default();
+        let (count, sum) = totals.entry(key(order)).or_default();
         (*count, *sum) = (*count + 1, *sum + order.amount);
     }
     totals
 }
 
-fn written(sink: &Topic) -> Result<Totals> {
-    let total = |row: Record| {
-        let value = row.value_json()?;
-        let number = |column: &str| value[column].as_i64().context("a total is missing");
-        Ok((row.key_text(), (number("ORDERS")?, number("AMOUNT")?)))
-    };
+pub fn total(row: Record) -> Result<(String, (i64, i64))> {
+    let value = row.value_json()?;
+    let number = |column: &str| value[column].as_i64().context("a total is missing");
+    Ok((row.key_text(), (number("ORDERS")?, number("AMOUNT")?)))
+}
+
+pub fn written(sink: &Topic) -> Result<Totals> {
     sink.rows()?.into_iter().map(total).collect()
+}
+
+/// Waits until a stream has each order once, and in the order of its customer.
+pub fn wait_for_copies(sink: &Topic, orders: &[Order]) -> Result<()> {
+    let amounts = |records: Vec<Record>| {
+        let mut amounts = BTreeMap::<_, Vec<_>>::new();
+        for record in records {
+            amounts
+                .entry(record.key_text())
+                .or_default()
+                .push(record.value_json()?["AMOUNT"].as_i64());
+        }
+        Ok(amounts)
+    };
+    let expected = amounts(orders.iter().map(Order::record).collect())?;
+    wait_for_value("the stream has each order once", &expected, || amounts(sink.read()?))
 }
 
 pub fn wait_for_totals(cluster: &Cluster, expected: &Totals) -> Result<()> {

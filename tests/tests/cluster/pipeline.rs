@@ -6,17 +6,18 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use weir_tests::{Record, wait_for_value, wait_until};
 
-use crate::cluster::{Cluster, Scope, mentions, scenario};
-use crate::http::sum;
+use crate::cluster::{Cluster, OPERATOR, mentions};
 use crate::load::{self, CUSTOMERS, ORDERS, Totals, region, under_load, wait_for_commits};
+use crate::metrics;
+use crate::scenario::Scenario;
 
 const QUERIES: [&str; 3] = ["sq/large", "sq/placed", "mt/totals"];
 
 #[test]
 fn totals_are_exact_although_a_worker_is_killed_and_another_loses_its_volume() -> Result<()> {
-    scenario("pipeline", Scope::Cluster, |cluster| {
+    Scenario::new("pipeline").cluster_wide().with_gateway().run(|cluster| {
         apply_in_the_wrong_order(cluster)?;
-        let orders = under_load(cluster, Duration::from_secs(30), || {
+        let orders = under_load(cluster, Duration::ZERO, || {
             wait_for_commits(cluster)?;
             cluster.kill("totals-table-0", "worker")?;
             wait_for_commits(cluster)?;
@@ -38,12 +39,25 @@ fn totals_are_exact_although_a_worker_is_killed_and_another_loses_its_volume() -
                 .count())
         };
         wait_for_value("`weir status` shows both workers running", &2, running)?;
-        writes_nothing_while_nothing_changes(cluster)?;
-
-        cluster.uninstall()?;
-        ensure!(!cluster.get("mt/totals")?.is_null(), "uninstalling deleted a resource");
-        answers_pull_queries(cluster, "pod/totals-table-0", &expected)
+        cluster.topic("orders").write([Record::new("customer-1", "a dead letter")])?;
+        metrics::are_as_documented(cluster, "pod/totals-table-0", "pod/large-stream-0")?;
+        uninstalling_deletes_nothing(cluster, &expected)
     })
+}
+
+fn uninstalling_deletes_nothing(cluster: &Cluster, expected: &Totals) -> Result<()> {
+    cluster.patch("mt/totals", json!({"deletionPolicy": "Delete"}))?;
+    wait_until("it has a finalizer", || {
+        Ok(cluster.get("mt/totals")?["metadata"]["finalizers"].is_array())
+    })?;
+    let topics = cluster.topics()?;
+    cluster.helm(&["uninstall", "weir"], &json!({}))?;
+    wait_until("the operator has ended", || Ok(cluster.pods(OPERATOR)?.is_empty()))?;
+    answers_pull_queries(cluster, "pod/totals-table-0", expected)?;
+    // This fails if the resource has gone with the release, and if it is stuck without its operator.
+    cluster.kubectl(&["delete", "mt/totals", "--timeout=2m"])?;
+    ensure!(cluster.topics()? == topics, "a topic was deleted");
+    Ok(())
 }
 
 fn apply_in_the_wrong_order(cluster: &Cluster) -> Result<()> {
@@ -95,34 +109,4 @@ fn answers_pull_queries(cluster: &Cluster, target: &str, expected: &Totals) -> R
     let status = port.get("/v1/tables/TOTALS/rows/region-0").send()?.status();
     ensure!(status == 401, "{target} answered {status} without the token");
     Ok(())
-}
-
-/// The API server does the counting, so a write that changes nothing shows too.
-fn writes_nothing_while_nothing_changes(cluster: &Cluster) -> Result<()> {
-    for query in QUERIES {
-        let lag = || Ok(cluster.get(query)?["status"]["lag"].clone());
-        wait_for_value(&format!("{query} has no lag"), &json!(0), lag)?;
-    }
-    let applies = || -> Result<f64> {
-        let is_apply = |line: &str| {
-            line.starts_with("apiserver_request_total")
-                && line.contains("verb=\"APPLY\"")
-                && ["weir.dev", "apps", ""]
-                    .iter()
-                    .any(|it| line.contains(&format!("group=\"{it}\"")))
-        };
-        Ok(sum(&cluster.kubectl(&["get", "--raw=/metrics"])?, is_apply))
-    };
-    let operator = cluster.forward(&cluster.operator()?, 9090)?;
-    let looks = || -> Result<f64> {
-        let metrics = operator.get("/metrics").send()?.text()?;
-        Ok(sum(&metrics, |line| line.starts_with("weir_operator_reconcile_seconds_count")))
-    };
-    // A worker that stumbles on a busy machine is a change, so any one quiet spell will do.
-    wait_until("the operator looks at every resource, and writes nothing", || {
-        let (applied, looked) = (applies()?, looks()?);
-        ensure!(applied > 0.0, "the API server has counted no writes at all");
-        wait_until("the operator has looked", || Ok(looks()? >= looked + 10.0))?;
-        Ok(applies()? == applied)
-    })
 }

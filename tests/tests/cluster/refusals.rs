@@ -3,12 +3,13 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::cluster::{Scope, mentions, scenario};
+use crate::cluster::mentions;
 use crate::load::{ORDERS, TOTALS};
+use crate::scenario::Scenario;
 
 #[test]
 fn a_query_that_cannot_be_right_is_stalled_with_its_fix_and_has_no_pods() -> Result<()> {
-    scenario("refusals", Scope::Namespace, |cluster| {
+    Scenario::new("refusals").run(|cluster| {
         cluster.topic("customers").create(6)?;
         cluster.stream("orders", ORDERS)?;
         cluster.table(
@@ -55,7 +56,7 @@ fn a_query_that_cannot_be_right_is_stalled_with_its_fix_and_has_no_pods() -> Res
 
 #[test]
 fn a_connection_that_cannot_be_used_says_why_and_holds_up_no_other() -> Result<()> {
-    scenario("connections", Scope::Namespace, |cluster| {
+    Scenario::new("connections").run(|cluster| {
         let connection = |name, mut spec: serde_json::Value| {
             // The operator's own loopback, where nothing listens.
             spec["bootstrapServers"] = json!(["127.0.0.1:1"]);

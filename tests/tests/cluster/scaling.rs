@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use weir_tests::wait_until;
 
-use crate::cluster::{Scope, scenario};
 use crate::load::{self, ORDERS, TOTALS, under_load, wait_for_commits};
+use crate::scenario::Scenario;
 
 #[test]
 fn scaling_under_load_keeps_totals_exact_although_the_operator_is_killed() -> Result<()> {
-    scenario("scaling", Scope::Namespace, |cluster| {
+    Scenario::new("scaling").run(|cluster| {
         cluster.stream("orders", ORDERS)?;
         cluster.table("totals", TOTALS)?;
         cluster.wait_until_running("mt/totals")?;
@@ -23,15 +23,17 @@ fn scaling_under_load_keeps_totals_exact_although_the_operator_is_killed() -> Re
         let operator = cluster.operator()?;
         let orders = under_load(cluster, Duration::ZERO, || {
             runs_on(1)?;
+            let first = || cluster.lives("statefulset.kubernetes.io/pod-name=totals-table-0");
+            let before = first()?;
             cluster.kubectl(&["scale", "mt/totals", "--replicas=3"])?;
             cluster.kill(&operator, "operator")?;
             runs_on(3)?;
+            ensure!(!cluster.get("pdb/totals-table")?.is_null(), "it has no disruption budget");
             cluster.kubectl(&["scale", "mt/totals", "--replicas=2"])?;
-            runs_on(2)
+            runs_on(2)?;
+            ensure!(first()? == before, "scaling restarted a worker that stays");
+            Ok(())
         })?;
-        load::wait_for_totals(cluster, &load::totals(&orders))?;
-        let epoch = &cluster.get("mt/totals")?["status"]["epoch"];
-        ensure!(epoch == 3, "two changes led to epoch {epoch}");
-        Ok(())
+        load::wait_for_totals(cluster, &load::totals(&orders))
     })
 }

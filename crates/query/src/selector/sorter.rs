@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use weir_engine::Evaluator;
+use weir_engine::{Evaluator, write_sorted};
 use weir_plan::SortKey;
 use weir_types::pack::{self, Corrupt};
-use weir_types::{Arena, Value, key};
+use weir_types::{Arena, Value};
 
 use super::{ENTRY_BYTES, evaluator};
 use crate::Error;
@@ -48,8 +48,8 @@ impl Sorter {
         shown: impl FnOnce() -> &'a [Value<'a>],
     ) {
         self.position.clear();
-        for part in &self.parts {
-            part.write(row.eval(&part.value, arena), &mut self.position);
+        for Part { value, descending, nulls_first } in &self.parts {
+            write_sorted(row.eval(value, arena), *descending, *nulls_first, &mut self.position);
         }
         self.position.extend(self.added.to_be_bytes());
         self.added += 1;
@@ -69,18 +69,6 @@ impl Sorter {
         let (position, packed) = self.rows.pop_first().ok_or(Corrupt)?;
         self.size -= size(&position, &packed);
         pack::read_row(&mut &*arena.alloc_slice_copy(&packed), arena)
-    }
-}
-
-impl Part {
-    fn write(&self, value: Value<'_>, out: &mut Vec<u8>) {
-        out.push(u8::from(value.is_null() != self.nulls_first));
-        let start = out.len();
-        key::write(&[value], out);
-        // No key is a prefix of another, so their complements sort in reverse.
-        if self.descending {
-            out[start..].iter_mut().for_each(|byte| *byte = !*byte);
-        }
     }
 }
 

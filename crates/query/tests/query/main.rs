@@ -1,6 +1,7 @@
 //! Queries on real workers, over the in-memory log.
 
 mod entities;
+mod kinds;
 mod paging;
 mod routing;
 mod shapes;

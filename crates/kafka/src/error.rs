@@ -66,9 +66,6 @@ impl Call<'_> {
             (Code::MessageSizeTooLarge | Code::MessageBatchTooLarge, Action::Write) => {
                 LogError::TooLarge { topic: name.to_owned() }
             }
-            (Code::TopicAuthorizationFailed, Action::Transact) => {
-                grant(format_args!("Write on that topic"))
-            }
             (Code::TopicAuthorizationFailed, Action::ReadGroup | Action::MoveGroup) => {
                 grant(format_args!("Read on the group's topics"))
             }
@@ -95,6 +92,10 @@ impl Call<'_> {
             ) => LogError::Refused(format!("{self}: {detail}")),
             _ => LogError::Unavailable(format!("{self}: {detail}")),
         }
+    }
+
+    pub fn is_about_group(self) -> bool {
+        self.0.facts().2 == "group"
     }
 
     pub fn check(self, code: Code, detail: &str) -> Result<(), LogError> {

@@ -36,15 +36,19 @@ struct Kept<T>(Mutex<Option<Arc<T>>>);
 impl<T> Kept<T> {
     fn ask<R>(
         &self,
-        is_refused: impl FnOnce(&T) -> bool,
+        is_spent: impl FnOnce(&T) -> bool,
         make: impl FnOnce() -> Result<T, LogError>,
         ask: impl FnOnce(&T) -> Result<R, LogError>,
     ) -> Result<R, LogError> {
         let client = match &mut *self.0.lock() {
-            Some(client) if !is_refused(client) => client.clone(),
+            Some(client) if !is_spent(client) => client.clone(),
             kept => kept.insert(Arc::new(make()?)).clone(),
         };
-        ask(&client).inspect_err(|_| *self.0.lock() = None)
+        ask(&client).inspect_err(|_| self.discard())
+    }
+
+    fn discard(&self) {
+        *self.0.lock() = None;
     }
 }
 
@@ -70,7 +74,7 @@ impl KafkaLog {
     }
 
     fn admin<T>(&self, ask: impl FnOnce(&Admin) -> Result<T, LogError>) -> Result<T, LogError> {
-        self.admin.ask(Admin::is_refused, || Admin::new(&self.setup(&[])?), ask)
+        self.admin.ask(Admin::is_spent, || Admin::new(&self.setup(&[])?), ask)
     }
 
     /// librdkafka does not ask again when a leader is being elected or a transaction is ending,
@@ -225,7 +229,8 @@ impl Log for KafkaLog {
             // A transaction that begins just after a commit is asked to try again.
             ("retry.backoff.ms", &5),
         ])?;
-        Ok(Box::new(Producer::new(&setup, id)?))
+        // Through an outage this is all that a worker asks for, and what it posted must not linger.
+        Ok(Box::new(Producer::new(&setup, id).inspect_err(|_| self.admin.discard())?))
     }
 }
 

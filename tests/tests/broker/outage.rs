@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use weir_kafka::KafkaLog;
+use weir_runtime::{Log, Place};
 use weir_tests::{Broker, Namespace, Query, Record, setting, wait_for, wait_for_value};
+use weir_types::{Offset, Partition};
 
 const QUERY: &str = "
     CREATE STREAM clicks (page STRING KEY, user STRING)
@@ -30,6 +33,9 @@ fn an_outage_needs_no_restart_and_shows_in_the_status() -> Result<()> {
     query.wait_until("all is committed", |all| all[0].lag() == 0)?;
 
     broker.stop()?;
+    // A busy worker leaves a request like this one unanswered, which can crash librdkafka later.
+    let (log, topic) = (KafkaLog::connect(&namespace.connection)?, namespace.topic("clicks").name);
+    log.mirror("busy", &[Place { topic, partition: Partition(0), offset: Offset(0) }]);
     let worker = &mut query.workers[0];
     wait_for("the worker notices", || worker.complaint())?;
     let end = Instant::now() + Duration::from_secs(setting("OUTAGE", 3)?);

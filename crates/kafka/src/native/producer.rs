@@ -93,8 +93,22 @@ impl Producer {
     /// `error` is null, or the caller owns it.
     unsafe fn transact(&self, error: *mut sys::rd_kafka_error_t) -> Result<(), LogError> {
         // SAFETY: the caller's promise.
-        let outcome = unsafe { take(error, self.call()) };
+        let outcome = unsafe { self.outcome(error) };
         outcome.map_err(|error| self.known_failure().unwrap_or_else(|| self.client.explain(error)))
+    }
+
+    /// # Safety
+    /// `error` is null, or the caller owns it.
+    unsafe fn outcome(&self, error: *mut sys::rd_kafka_error_t) -> Result<(), LogError> {
+        // SAFETY: the caller's promise.
+        let (code, outcome) =
+            unsafe { (Code::from(sys::rd_kafka_error_code(error)), take(error, self.call())) };
+        if code != Code::TopicAuthorizationFailed {
+            return outcome;
+        }
+        // The error does not say which.
+        let topics: Vec<_> = self.topics.iter().map(|(name, _)| name.as_str()).collect();
+        Err(Call(Action::Write, &topics.join("`, `")).failed(code, ""))
     }
 
     fn known_failure(&self) -> Option<LogError> {
@@ -115,8 +129,7 @@ impl Producer {
         if matches!(code, Code::State | Code::PurgeQueue | Code::PurgeInflight) {
             // The transaction has failed, and every call that needs another state says why.
             // SAFETY: the handle lives, and the error is ours.
-            let begun =
-                unsafe { take(sys::rd_kafka_begin_transaction(self.handle()), self.call()) };
+            let begun = unsafe { self.outcome(sys::rd_kafka_begin_transaction(self.handle())) };
             if let Err(cause) = begun {
                 return self.client.explain(cause);
             }

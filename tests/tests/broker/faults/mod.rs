@@ -10,31 +10,31 @@ use anyhow::{Context, Result, ensure};
 use weir_tests::{setting, wait_until};
 
 use self::audit::{Audit, Verdict};
-use self::storm::{FAULTS, Storm};
+use self::storm::{Fault, QUICK, SLOW, Storm};
 
-/// The faults that take long come last, and a short run leaves them out.
-const SHORT_RUN: u64 = FAULTS.len() as u64 - 2;
+/// Rounds of every kind in a new order. The slow kinds are in every third, from the second.
+fn schedule(mut dice: fastrand::Rng) -> impl Iterator<Item = Fault> {
+    (0..).flat_map(move |n| {
+        let mut round = [&QUICK[..], if n % 3 == 1 { &SLOW } else { &[] }].concat();
+        dice.shuffle(&mut round);
+        round
+    })
+}
 
 #[test]
 fn no_record_is_lost_or_duplicated_under_faults() -> Result<()> {
-    let (seed, count) = (setting("SEED", 1)?, setting("FAULTS", SHORT_RUN)? as usize);
-    let mut storm = Storm::new(seed)?;
-    let mut round = FAULTS[..FAULTS.len().min(count)].to_vec();
-    for n in 0..count {
-        if n % round.len() == 0 {
-            storm.dice.shuffle(&mut round);
-        }
-        let fault = round[n % round.len()];
+    let (seed, count) = (setting("SEED", 1)?, setting("FAULTS", QUICK.len() as u64)? as usize);
+    let mut dice = fastrand::Rng::with_seed(seed);
+    let mut storm = Storm::new(dice.fork())?;
+    for (n, fault) in schedule(dice).take(count).enumerate() {
         println!("fault {}: {fault:?}", n + 1);
         storm.strike(fault).with_context(|| format!("fault {} of seed {seed}", n + 1))?;
     }
 
     let audit = Audit::of(&storm.calm()?)?;
-    let mut verdict = Verdict::default();
     let settled = wait_until("the sinks have every record", || {
         storm.supervise()?;
-        verdict = audit.verdict(&storm.sinks())?;
-        Ok(verdict.lost == 0)
+        Ok(audit.verdict(&storm.sinks())?.lost == 0)
     });
     // Nothing more may come of what was still on its way.
     let settled = settled.and_then(|()| storm.finish());

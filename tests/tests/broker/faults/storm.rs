@@ -35,7 +35,7 @@ pub enum Fault {
     LongFreeze,
 }
 
-pub const FAULTS: [Fault; 12] = {
+pub const QUICK: [Fault; 10] = {
     use Fault::*;
     [
         Kill,
@@ -48,17 +48,16 @@ pub const FAULTS: [Fault; 12] = {
         StaleVolume,
         DamagedVolume,
         FullDisk,
-        BrokerRestart,
-        LongFreeze,
     ]
 };
+pub const SLOW: [Fault; 2] = [Fault::BrokerRestart, Fault::LongFreeze];
 
 /// A transaction's timeout, and time for the broker to notice.
 const PAST_THE_TIMEOUT: Duration = Duration::from_secs(33);
 const NOTICE_TIMEOUTS: &str = "transaction.abort.timed.out.transaction.cleanup.interval.ms=1000";
 
 pub struct Storm {
-    pub dice: fastrand::Rng,
+    dice: fastrand::Rng,
     queries: Vec<(Request, Query)>,
     load: Option<Load>,
     namespace: Namespace,
@@ -71,7 +70,7 @@ pub struct Storm {
 type Victim = (usize, usize);
 
 impl Storm {
-    pub fn new(seed: u64) -> Result<Self> {
+    pub fn new(dice: fastrand::Rng) -> Result<Self> {
         let (broker, bound) = (Broker::new()?, own_address()?);
         let proxy = Proxy::to(bound)?;
         let listener =
@@ -87,8 +86,7 @@ impl Storm {
             let query = namespace.start(&request)?;
             queries.push((request, query));
         }
-        let (backups, dice) = (TempDir::new()?, fastrand::Rng::with_seed(seed));
-        Ok(Self { dice, queries, load, namespace, proxy, broker, backups })
+        Ok(Self { dice, queries, load, namespace, proxy, broker, backups: TempDir::new()? })
     }
 
     pub fn strike(&mut self, fault: Fault) -> Result<()> {

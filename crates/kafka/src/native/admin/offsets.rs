@@ -1,7 +1,5 @@
 //! Requests about offsets: those of partitions, and those of consumer groups.
 
-use std::ptr;
-
 use rdkafka::TopicPartitionList;
 use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t::*};
 use rdkafka::types::RDKafkaErrorCode as Code;
@@ -97,28 +95,29 @@ impl Admin {
 
     /// Does not wait for the reply.
     pub fn move_group(&self, group: &str, places: &[Place]) -> Result<(), LogError> {
-        self.log_refusals();
+        let call = Call(Action::MoveGroup, group);
         let (group, places) = (c_text(group)?, list(places.iter().map(parts))?);
-        let (handle, to) = (self.client.handle.get(), self.unawaited.get());
         // SAFETY: the request copies its arguments.
         unsafe {
             let request = sys::rd_kafka_AlterConsumerGroupOffsets_new(group.as_ptr(), places.ptr());
             let request = Owned::made(request, sys::rd_kafka_AlterConsumerGroupOffsets_destroy);
-            sys::rd_kafka_AlterConsumerGroupOffsets(handle, &mut request.get(), 1, ptr::null(), to);
+            self.post(RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, call, |rk, options, to| {
+                sys::rd_kafka_AlterConsumerGroupOffsets(rk, &mut request.get(), 1, options, to);
+            });
         }
         Ok(())
     }
 
     /// Deletes the records before each place. It does not wait for the reply.
     pub fn purge(&self, places: &[Place]) -> Result<(), LogError> {
-        self.log_refusals();
-        let places = list(places.iter().map(parts))?;
-        let (handle, to) = (self.client.handle.get(), self.unawaited.get());
+        let (call, places) = (Call(Action::Purge, "*"), list(places.iter().map(parts))?);
         // SAFETY: the request copies its arguments.
         unsafe {
             let request = sys::rd_kafka_DeleteRecords_new(places.ptr());
             let request = Owned::made(request, sys::rd_kafka_DeleteRecords_destroy);
-            sys::rd_kafka_DeleteRecords(handle, &mut request.get(), 1, ptr::null(), to);
+            self.post(RD_KAFKA_ADMIN_OP_DELETERECORDS, call, |rk, options, to| {
+                sys::rd_kafka_DeleteRecords(rk, &mut request.get(), 1, options, to);
+            });
         }
         Ok(())
     }

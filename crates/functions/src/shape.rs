@@ -255,7 +255,11 @@ impl Shape {
             },
             pattern => {
                 let ty = fill(pattern);
-                let value = if ty == SqlType::Int { Value::Int(2) } else { Value::Boolean(false) };
+                let value = match ty {
+                    SqlType::Int => Value::Int(2),
+                    SqlType::Double => Value::Double(0.5),
+                    _ => Value::Boolean(false),
+                };
                 Argument::Value { ty, literal: parameter.constant.then(|| OwnedValue::new(value)) }
             }
         };

@@ -56,13 +56,15 @@ fn fixed_decimals_are_padded_and_take_their_columns_scale() {
 
 #[test]
 fn microseconds_are_a_bigint_unless_the_column_is_a_timestamp() {
-    let mut codec = record(
-        json!([{"name": "at", "type": {"type": "long", "logicalType": "timestamp-micros"}}]),
-    );
-    assert_eq!(codec.columns(), "at BIGINT");
-    let bytes = codec.encode(r#"{"at":-1500}"#).unwrap();
-    codec.fields = fields([("AT", SqlType::Timestamp)]);
-    assert_eq!(codec.decode(bytes).unwrap(), r#"{"AT":-2}"#);
+    for (mark, unit) in
+        [("logicalType", "timestamp-micros"), ("connect.name", "io.debezium.time.MicroTimestamp")]
+    {
+        let mut codec = record(json!([{"name": "at", "type": {"type": "long", mark: unit}}]));
+        assert_eq!(codec.columns(), "at BIGINT");
+        let bytes = codec.encode(r#"{"at":-1500}"#).unwrap();
+        codec.fields = fields([("AT", SqlType::Timestamp)]);
+        assert_eq!(codec.decode(bytes).unwrap(), r#"{"AT":-2}"#);
+    }
 }
 
 #[test]

@@ -137,6 +137,24 @@ fn a_tightened_having_deletes_rows_and_loosening_it_brings_them_back() {
 }
 
 #[test]
+fn a_column_is_added_to_each_window_that_has_been_written_and_to_no_other() {
+    for (emit, written) in [("CHANGES", 2), ("FINAL", 1)] {
+        let windows = |more| {
+            format!(
+                "TABLE out AS SELECT k, SUM(n) AS n {more} FROM s
+                 WINDOW TUMBLING (SIZE 10 SECONDS, RETENTION 1 DAY, GRACE PERIOD 0 SECONDS)
+                 GROUP BY k EMIT {emit}"
+            )
+        };
+        let mut run = Run::new(&windows(""));
+        run.send("s", &[("a", 1), ("a", 12)]);
+        let before = run.goes(&[]);
+        run.edit(&windows(", WINDOWSTART AS since"));
+        assert_eq!((run.goes(&[Transition::Correcting]), before.len()), (before, written));
+    }
+}
+
+#[test]
 fn a_tables_where_changes_with_no_other_step_and_only_the_difference_is_written() {
     let mut run = Run::new("TABLE out AS SELECT k, n FROM t WHERE n < 4");
     run.send("t", &[("a", 1), ("b", 3), ("c", 5)]);
@@ -323,6 +341,45 @@ fn totals_whose_input_has_expired_go_on_from_the_sink() {
 
         run.request.state_version = 2;
         assert!(matches!(run.step(), Err(Refusal::Incident(_))), "the seed's input is gone");
+    }
+}
+
+#[test]
+fn windows_and_sessions_go_on_from_the_sink() {
+    for window in ["HOPPING (SIZE 20 SECONDS, ADVANCE BY 10 SECONDS)", "SESSION (5 SECONDS)"] {
+        let query = BY_KEY.replace("GROUP BY", &format!("WINDOW {window} GROUP BY"));
+        let [uninterrupted, seeded] = [false, true].map(|seeds| {
+            let mut run = Run::new(&query);
+            run.send("s", &[("a", 11), ("b", 12)]);
+            if seeds {
+                run.predecessor();
+                run.send("s", &[("a", 13), ("a", 21)]);
+                (run.request.start, run.request.seed_from_sink) = (run.predecessor(), true);
+                run.world.expire("s");
+            } else {
+                run.send("s", &[("a", 13), ("a", 21)]);
+                run.go();
+            }
+            run.send("s", &[("a", 17), ("b", 25)]);
+            run.writes(|run| drop(run.go()))
+        });
+        assert!(seeded == uninterrupted && seeded.len() > 3, "{seeded:?} {uninterrupted:?}");
+    }
+}
+
+#[test]
+fn what_a_sink_cannot_seed_is_refused_by_name() {
+    for (edit, culprit) in [
+        ("AVG(n) AS n FROM s GROUP BY k", "AVG"),
+        ("COUNT(DISTINCT n) AS n FROM s GROUP BY k", "DISTINCT"),
+        ("SUM(n) + 1 AS n FROM s GROUP BY k", "SUM"),
+        ("SUM(n) AS n FROM s GROUP BY k HAVING SUM(n) > 1", "HAVING"),
+        ("SUM(n) AS n FROM t GROUP BY k", "of a table"),
+    ] {
+        let mut run = Run::new(&format!("TABLE out AS SELECT k, {edit}"));
+        (run.request.start, run.request.seed_from_sink) = (Some(Start::Latest), true);
+        let refusal = run.step().unwrap_err().to_string();
+        assert!(refusal.contains(culprit), "{refusal}");
     }
 }
 

@@ -9,6 +9,7 @@ mod examples;
 mod import;
 mod inputs;
 mod manual;
+mod nexmark;
 mod program;
 mod serving;
 mod shell;

@@ -13,7 +13,7 @@ pub enum Change {
     /// change shape, so the shuffles must drain first.
     Compatible,
     /// The same, but for the rows of the result, a table. They follow anew from what is stored:
-    /// only the filters and projections above the last aggregate or table join differ.
+    /// only the filters and projections above the last aggregate, ranking or table join differ.
     Corrects,
     /// Other rows or columns must be stored. They all come from tables, which can be read again.
     Refills,

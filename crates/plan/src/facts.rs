@@ -169,7 +169,7 @@ impl Facts {
 fn shows_state(node: &Node) -> bool {
     match node {
         Node::Filter { input, .. } | Node::Project { input, .. } => shows_state(input),
-        Node::Aggregate(_) => true,
+        Node::Aggregate(_) | Node::Rank(_) => true,
         Node::Join(_) => node.kind() == RelationKind::Table,
         Node::ForeignKeyJoin(join) => join.step == Step::Settle,
         _ => false,

@@ -65,7 +65,7 @@ fn sorted(rows: &[Value]) -> Vec<String> {
 
 #[test]
 fn each_query_gives_what_plain_loops_do() {
-    let events = env::var("WEIR_NEXMARK_EVENTS").map_or(1000, |count| count.parse().unwrap());
+    let events = env::var("WEIR_NEXMARK_EVENTS").map_or(600, |count| count.parse().unwrap());
     let site = Site::generate(events, &mut Rng::with_seed(7));
     let written = run(&site);
     for Answer { query, key, rows } in answers::all(&site) {

@@ -65,6 +65,7 @@ fn a_table_whose_rows_follow_from_its_state_is_corrected() {
         (TOTAL, " HAVING SUM(km) > 5", ""),
         (TOTAL, "AS n", "* 2 AS n"),
         (TOTAL, "AS n", "AS n, WINDOWEND AS closes"),
+        (&TOP.replace("<= 3", "= 1"), "bike", "UCASE(bike) AS bike"),
         (WARDS, "> 1", "> 2"),
         (NESTED, "GROUP BY n", "GROUP BY n HAVING n > 5"),
         (MATCHED, "'a'", "street"),

@@ -23,7 +23,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Verdict, check, compare, diff, explain, graph, import, resume, run, sql, status, test,
+    Sources, Verdict, check, compare, diff, explain, graph, import, resume, run, sql, status, test,
 };
 use crate::logging::{Logging, tell};
 use crate::problem::Problems;
@@ -48,9 +48,9 @@ enum Command {
     /// Run case files
     Test(test::Options),
     /// Find the errors in resources or SQL scripts, with no cluster
-    Check(check::Options),
+    Check(Sources),
     /// Show the columns, topic and plan of each stream and table
-    Explain(explain::Options),
+    Explain(Sources),
     /// Show what a change would do, and fail if it would stall a query
     Diff(diff::Options),
     /// Draw which streams and tables feed which

@@ -4,18 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::{Output, Sources, Verdict};
+use super::{Sources, Verdict};
 use crate::problem::Problems;
 
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(flatten)]
-    sources: Sources,
-    #[command(flatten)]
-    output: Output,
-}
-
-pub fn run(Options { sources, output }: &Options) -> Result<Verdict> {
+pub fn run(sources @ Sources { output, .. }: &Sources) -> Result<Verdict> {
     let (summary, verdict) = match sources.compile() {
         Ok(catalogs) => {
             let count: usize = catalogs.iter().map(|catalog| catalog.units.len()).sum();

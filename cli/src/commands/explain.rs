@@ -4,18 +4,10 @@ use anyhow::Result;
 use serde_json::json;
 use weir_sql::Subject;
 
-use super::{Output, Sources};
+use super::Sources;
 use crate::unit::Unit;
 
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(flatten)]
-    sources: Sources,
-    #[command(flatten)]
-    output: Output,
-}
-
-pub fn run(Options { sources, output }: &Options) -> Result<()> {
+pub fn run(sources @ Sources { output, .. }: &Sources) -> Result<()> {
     for catalog in sources.compile()? {
         for unit in &catalog.units {
             let Subject { relation, plan, .. } = &unit.subject;

@@ -66,7 +66,7 @@ impl Output {
     }
 }
 
-/// The files of a command that needs no cluster.
+/// The options of a command that reads files and reports on them.
 #[derive(clap::Args)]
 pub struct Sources {
     /// Resources in YAML, .sql scripts, folders of them, or - for YAML on standard input
@@ -74,6 +74,8 @@ pub struct Sources {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     schemas: Schemas,
+    #[command(flatten)]
+    output: Output,
 }
 
 impl Sources {

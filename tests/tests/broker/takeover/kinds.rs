@@ -1,6 +1,9 @@
 //! The start that `weir import` chooses is right for each kind of query. Weir itself writes the
 //! sinks that are taken over.
 
+use std::ops::Range;
+use std::thread;
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 use weir_runtime::{Clock, Log, Position, SystemClock};
@@ -43,7 +46,7 @@ fn queries() -> [(&'static str, &'static str, String); 10] {
 }
 
 /// Writes the steps for the keys of each family. Rows change at every step, and some are deleted.
-fn write(world: &World, start: i64, steps: std::ops::Range<i64>, families: &[&str]) -> Result<()> {
+fn write(world: &World, start: i64, steps: Range<i64>, families: &[&str]) -> Result<()> {
     let mut topics = ["zones", "gates", "taps", "exits"].map(|name| (name, Vec::new()));
     for step in steps {
         for (family, n) in families.iter().flat_map(|family| (0..4).map(move |n| (family, n))) {
@@ -101,8 +104,10 @@ fn every_kind_of_query_ends_as_an_unbroken_run_does_and_rewrites_no_quiet_key() 
     let before = queries().map(|(name, ..)| quiet(name));
 
     write(&world, start, 8..16, &["busy"])?;
-    world.weir(&world.run("new"))?;
-    world.weir(&world.run("reference"))?;
+    thread::scope(|scope| {
+        let unbroken = scope.spawn(|| world.weir(&world.run("reference")));
+        world.weir(&world.run("new")).and(unbroken.join().expect("the run does not panic"))
+    })?;
     for ((name, kind, _), before) in queries().into_iter().zip(before) {
         // Busy keys close the windows of quiet ones, which are then written once.
         let shape = if name == "FINAL" { "STREAM" } else { kind };

@@ -21,8 +21,12 @@ const PARTITIONS: u32 = 3;
 
 /// The exit code, and all that it printed.
 fn weir(folder: &Path, arguments: &str) -> Result<(i32, String)> {
+    // A run starts its queries one after another.
     let mut command = Command::new("timeout");
-    command.arg(PATIENCE.as_secs().to_string()).arg(binary()?).args(arguments.split_whitespace());
+    command
+        .arg((3 * PATIENCE).as_secs().to_string())
+        .arg(binary()?)
+        .args(arguments.split_whitespace());
     let output = command.current_dir(folder).output()?;
     let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
     Ok((output.status.code().unwrap_or(-1), printed))

@@ -3,7 +3,7 @@
 use weir_types::Column;
 
 use crate::facts::{Facts, Subject};
-use crate::{Node, Plan, RelationKind};
+use crate::{Expr, ExprKind, Node, Plan, RelationKind};
 
 /// What an edit takes, from the least to the most.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,12 +49,18 @@ const REFILLED: [(Subject, &str); 2] = [
     (Subject::Stored, "the query needs other columns than those that it has stored"),
 ];
 
+/// Unless the edit takes new state, what is to run is the plan that [`carried`] gives.
 pub fn compare(old: &Plan, new: &Plan) -> Change {
+    let new = &carried(old, new);
     if old == new {
         return Change::Same;
     }
     let (before, after) = (Facts::of(old), Facts::of(new));
-    let differs = |subject| before.about(subject).ne(after.about(subject));
+    let differs = |subject| {
+        before.differ(&after, subject)
+            || (subject == Subject::Aggregates && before.positions(&after).is_none())
+            || (subject == Subject::Stored && before.calls != after.calls)
+    };
     let first = |reasons: &[(Subject, &str)]| {
         reasons.iter().find(|(subject, _)| differs(*subject)).map(|(_, it)| (*it).to_owned())
     };
@@ -70,6 +76,59 @@ pub fn compare(old: &Plan, new: &Plan) -> Change {
         None if differs(Subject::Shown) => Change::Corrects,
         None => Change::Compatible,
     }
+}
+
+/// `new`, as it runs on the state of `old`.
+///
+/// If its last aggregate only drops or reorders the calls of the old one, the old one goes on in
+/// its place, so that what is stored keeps its layout.
+pub fn carried(old: &Plan, new: &Plan) -> Plan {
+    let (before, after, mut plan) = (Facts::of(old), Facts::of(new), new.clone());
+    let mut subjects = REBUILT.iter().map(|(subject, _)| *subject).chain([Subject::Admitted]);
+    if before.calls != after.calls
+        && let Some(positions) = before.positions(&after)
+        && !subjects.any(|subject| before.differ(&after, subject))
+        && ttls(old) == ttls(new)
+    {
+        carry(&old.root, &mut plan.root, &positions);
+    }
+    plan
+}
+
+/// Puts the aggregate below the filters and projections of `old` below those of `new`.
+/// Says whether the row of `new` is that aggregate's.
+fn carry(old: &Node, new: &mut Node, positions: &[usize]) -> bool {
+    let moved = |expr: &mut Expr| expr.replace_columns(&|at| ExprKind::Column(positions[at]));
+    match (old, new) {
+        (Node::Filter { input, .. } | Node::Project { input, .. }, new) => {
+            carry(input, new, positions)
+        }
+        (_, Node::Filter { input, predicate }) => {
+            carry(old, input, positions).then(|| moved(predicate)).is_some()
+        }
+        (_, Node::Project { input, columns }) => {
+            if carry(old, input, positions) {
+                columns.iter_mut().for_each(moved);
+            }
+            false
+        }
+        (_, new) => {
+            *new = old.clone();
+            true
+        }
+    }
+}
+
+/// They are no facts, since each can change in place, and a carried aggregate would keep its own.
+fn ttls(plan: &Plan) -> Vec<i64> {
+    let ttl = |node: &Node| match node {
+        Node::Deduplicate { ttl, .. } => *ttl,
+        Node::Expire { ttl, .. } => Some(*ttl),
+        Node::Aggregate(aggregate) => aggregate.ttl,
+        Node::Rank(rank) => rank.ttl,
+        _ => None,
+    };
+    plan.root.descendants().into_iter().filter_map(ttl).collect()
 }
 
 /// Names a column that the sink keeps with another type, which its readers would not expect.

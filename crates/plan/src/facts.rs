@@ -17,6 +17,7 @@ pub(crate) enum Subject {
     Join,
     Grouping,
     Window,
+    /// Those of each aggregate but one that the result shows.
     Aggregates,
     Ranking,
     Ttl,
@@ -33,6 +34,8 @@ pub(crate) enum Subject {
 
 pub(crate) struct Facts {
     all: Vec<(Subject, String)>,
+    /// Those of the aggregate that the result shows, if it shows one.
+    pub calls: Vec<String>,
     /// Whether anything is stored.
     has_state: bool,
     origins: Origins,
@@ -42,7 +45,8 @@ impl Facts {
     pub fn of(plan: &Plan) -> Self {
         let stores = |node: &Node| node.kind() == RelationKind::Table || node.is_keyed();
         let has_state = plan.root.descendants().into_iter().any(stores);
-        let mut facts = Self { all: Vec::new(), has_state, origins: Origins::default() };
+        let mut facts =
+            Self { all: Vec::new(), calls: Vec::new(), has_state, origins: Origins::default() };
         let is_shown = shows_state(&plan.root);
         let result = facts.walk(&plan.root, is_shown.then_some(Subject::Shown));
         let (Sink::Create(sink) | Sink::Insert(sink) | Sink::Materialize(sink)) = &plan.sink else {
@@ -62,7 +66,16 @@ impl Facts {
         facts
     }
 
-    pub fn about(&self, subject: Subject) -> impl Iterator<Item = &str> {
+    pub fn differ(&self, other: &Self, subject: Subject) -> bool {
+        self.about(subject).ne(other.about(subject))
+    }
+
+    /// Where each of `other`'s calls is among these, if all are.
+    pub fn positions(&self, other: &Self) -> Option<Vec<usize>> {
+        other.calls.iter().map(|call| self.calls.iter().position(|own| own == call)).collect()
+    }
+
+    fn about(&self, subject: Subject) -> impl Iterator<Item = &str> {
         self.all.iter().filter(move |(about, _)| *about == subject).map(|(_, fact)| fact.as_str())
     }
 
@@ -102,6 +115,13 @@ impl Facts {
                     self.add(subject, inputs[0].calls(calls));
                 }
             }
+            Node::Aggregate(_) => {
+                self.step(node, &inputs, &own);
+                match filters {
+                    Some(Subject::Shown) => self.calls.clone_from(&own.row),
+                    _ => self.add(Subject::Aggregates, &own.row),
+                }
+            }
             _ => self.step(node, &inputs, &own),
         }
         own
@@ -121,7 +141,6 @@ impl Facts {
             }
             Node::Aggregate(aggregate) => {
                 self.add(Subject::Window, aggregate.window);
-                self.add(Subject::Aggregates, &own.row);
                 self.add(Subject::Ttl, aggregate.ttl.is_some());
             }
             Node::Rank(rank) => {

@@ -1,10 +1,10 @@
 //! Takes a query that has been deployed one step towards the request.
 
-use weir_plan::{Change, Plan, compare};
+use weir_plan::{Change, Plan, carried, compare};
 
 use super::placement::Placement;
 use super::reports::Reports;
-use super::{CoPartitioning, Refusal, Request, layout, moves, rebuild};
+use super::{CoPartitioning, Refusal, Request, first, layout, moves, rebuild};
 use crate::{Deployment, Incident, IncidentKind, Mode, Offsets};
 
 pub fn after(
@@ -14,6 +14,9 @@ pub fn after(
 ) -> Result<Deployment, Refusal> {
     if let Some(anew) = without_progress(previous, request, placement)? {
         return Ok(anew);
+    }
+    if is_takeover_edited(previous, request) {
+        return first::deployment(request, placement, previous.newest_version);
     }
     let reports = &Reports::new(placement.log, &request.query);
     let mut next = layout::restaffed(previous, request);
@@ -38,7 +41,7 @@ pub fn after(
         }
         None => false,
     };
-    let plan = wanted(previous, request);
+    let plan = carried(&previous.plan, &wanted(previous, request));
     let change = compare(&previous.plan, &plan);
     let is_asked = request.state_version != previous.requested_version;
     match change {
@@ -73,6 +76,18 @@ pub fn wanted(deployment: &Deployment, request: &Request) -> Plan {
         return deployment.plan.clone();
     }
     layout::shuffled(&request.plan, &deployment.repartitioned)
+}
+
+/// A takeover has written nothing until it is complete, so after an edit it can start over.
+fn is_takeover_edited(previous: &Deployment, request: &Request) -> bool {
+    let seeds = match previous.mode {
+        Mode::WarmingUp { then_seeds, .. } => then_seeds,
+        Mode::Seeding => true,
+        _ => return false,
+    };
+    seeds != request.seed_from_sink
+        || previous.requested_version != request.state_version
+        || wanted(previous, request) != previous.plan
 }
 
 /// Whether a row that one plan has left in a shuffle could mean something else to the other.

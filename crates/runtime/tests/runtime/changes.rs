@@ -137,6 +137,18 @@ fn a_tightened_having_deletes_rows_and_loosening_it_brings_them_back() {
 }
 
 #[test]
+fn an_aggregate_is_dropped_and_the_others_keep_their_totals() {
+    let mut run = Run::new(&BY_GROUP.replace("SUM(n)", "COUNT(k) AS events, SUM(n)"));
+    run.send("s", &[("a", 1), ("b", 5)]);
+    run.go();
+    run.world.expire("s");
+    run.edit(BY_GROUP);
+    assert_eq!(run.goes(&[Transition::Correcting]), ["odd=6"]);
+    run.send("s", &[("a", 7)]);
+    assert_eq!(run.goes(&[]), ["odd=13"]);
+}
+
+#[test]
 fn a_column_is_added_to_each_window_that_has_been_written_and_to_no_other() {
     for (emit, written) in [("CHANGES", 2), ("FINAL", 1)] {
         let windows = |more| {
@@ -296,6 +308,63 @@ fn scaling_moves_a_task_only_once_its_new_worker_has_the_state() {
 }
 
 #[test]
+fn a_rebuild_does_not_trust_a_compacted_or_a_recreated_stream() {
+    for config in [vec![("delete.retention.ms", "1000".to_owned())], vec![]] {
+        let (mut run, is_recreated) = (Run::new(BY_KEY), config.is_empty());
+        is_recreated.then(|| run.go());
+        run.world.log.delete_topic("s").unwrap();
+        let spec = TopicSpec { name: "s".to_owned(), partitions: 3, config, ..Default::default() };
+        run.world.log.create_topic(&spec).unwrap();
+        deploy(&run.world.log, &run.request).unwrap();
+        run.request.state_version = 2;
+        let Err(Refusal::Incident(incident)) = run.step() else { panic!("it went on") };
+        assert_eq!(incident.kind, IncidentKind::HistoryExpired);
+    }
+}
+
+#[test]
+fn a_rebuild_can_replace_a_source_that_has_been_deleted() {
+    let mut run = Run::new(BY_KEY);
+    run.send("s", &[("a", 1)]);
+    run.send("r", &[("b", 2)]);
+    run.go();
+    run.edit(&BY_KEY.replace("FROM s", "FROM r"));
+    run.request.state_version = 2;
+    (0..2).for_each(|_| assert!(run.step().unwrap().is_some()));
+    run.world.log.delete_topic("s").unwrap();
+    assert_eq!(run.goes(&[Transition::HandingOver]), ["a", "b=2"]);
+}
+
+#[test]
+fn a_stream_that_is_held_back_still_joins_the_table_as_of_its_time() {
+    let mut run = Run::new("STREAM out AS SELECT s.k, t.n AS n FROM s JOIN t ON s.k = t.k");
+    run.send("t", &[("a", 1)]);
+    run.go();
+    run.request.state_version = 2;
+    run.step().unwrap();
+    deploy(&run.world.log, &run.request).unwrap();
+    run.world.settle_runner(run.runner.as_mut().unwrap());
+    run.send("s", &[("a", 2)]);
+    run.send("t", &[("a", 3)]);
+    assert_eq!(run.goes(&[Transition::HandingOver]), ["a=1"]);
+}
+
+#[test]
+fn what_the_clock_has_closed_is_not_written_again_after_a_hand_over() {
+    let mut run = Run::new(&PAIRS.replace("JOIN", "LEFT JOIN"));
+    run.request.settings.idle_timeout = Some(60_000);
+    run.send("s", &[("a", 1)]);
+    let time_out = |run: &mut Run| {
+        run.go();
+        run.world.clock.advance(70_000);
+        run.go();
+    };
+    assert_eq!(run.writes(time_out), ["a=null"]);
+    run.request.state_version = 2;
+    assert_eq!(run.writes(time_out), [""; 0]);
+}
+
+#[test]
 fn unedited_sql_keeps_its_recorded_plan_whatever_it_compiles_to() {
     let mut run = Run::new(BY_KEY);
     run.request.origin = "the same".to_owned();
@@ -365,6 +434,26 @@ fn windows_and_sessions_go_on_from_the_sink() {
         });
         assert!(seeded == uninterrupted && seeded.len() > 3, "{seeded:?} {uninterrupted:?}");
     }
+}
+
+#[test]
+fn a_seed_is_the_row_in_its_keys_own_partition_and_a_bad_one_must_be_accepted() {
+    let mut run = Run::new(BY_KEY);
+    run.world.create("OUT", 3);
+    for partition in (0..3).map(Partition) {
+        let is_own = Partitioner::Murmur2.partition(b"b", 3) == partition;
+        let value = Some(if is_own { &br#"{"N":40}"#[..] } else { br#"{"N":7}"# });
+        let record = weir_types::Record { key: Some(b"b"), value, ..Default::default() };
+        run.world.log.append("OUT", partition, record).unwrap();
+    }
+    run.world.send("OUT", "c", json!({"N": "many"}), 0);
+    (run.request.start, run.request.seed_from_sink) = (Some(Start::Latest), true);
+    let mut runner = run.world.runner(deploy(&run.world.log, &run.request).unwrap(), 0);
+    let Activity::Paused { incident } = run.world.settle_runner(&mut runner) else { panic!() };
+    assert_eq!(runner.monitors().current().read(Partition(0), |_, _| ()), None);
+    run.request.accepted.insert(incident.name);
+    run.send("s", &[("b", 2)]);
+    assert_eq!(run.goes(&[Transition::Seeding]), ["b=42"]);
 }
 
 #[test]

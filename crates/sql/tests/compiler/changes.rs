@@ -1,6 +1,6 @@
 //! Which edits a running query can take.
 
-use weir_plan::{Change, compare};
+use weir_plan::{Change, carried, compare};
 
 use crate::plan;
 
@@ -73,6 +73,32 @@ fn a_table_whose_rows_follow_from_its_state_is_corrected() {
     ] {
         assert_eq!(edit(sql, from, to), Change::Corrects, "{from} to {to}");
     }
+}
+
+#[test]
+fn fewer_or_reordered_aggregates_go_on_from_the_old_ones() {
+    let query =
+        |items, rest| plan(&format!("CREATE TABLE out AS SELECT ward, {items} FROM docks {rest}"));
+    let old = query("COUNT(street) AS n, SUM(id) AS ids, MIN(id) AS least", "GROUP BY ward");
+    let new = query("MIN(id) AS least", "GROUP BY ward HAVING SUM(id) > 1");
+    assert_eq!(compare(&old, &new), Change::Corrects);
+    let running = carried(&old, &new);
+    let explained = running.explain();
+    let lines: Vec<_> = explained.lines().skip(2).take(3).map(str::trim).collect();
+    assert_eq!(
+        lines,
+        [
+            "Project MIN(DOCKS.ID)",
+            "Filter (SUM(DOCKS.ID) > 1)",
+            "Aggregate COUNT(DOCKS.STREET), SUM(DOCKS.ID), MIN(DOCKS.ID)"
+        ]
+    );
+    assert_eq!(compare(&running, &new), Change::Same);
+    assert_eq!(compare(&running, &old), Change::Corrects);
+
+    let filtered = query("MIN(id) AS least", "WHERE id > 1 GROUP BY ward");
+    assert_eq!((compare(&old, &filtered), carried(&old, &filtered)), (Change::Refills, filtered));
+    assert!(matches!(compare(&new, &old), Change::Incompatible(_)));
 }
 
 #[test]

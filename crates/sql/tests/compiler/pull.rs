@@ -111,8 +111,11 @@ fn a_pull_query_on_a_stream_reads_what_exists() {
 }
 
 #[test]
-fn a_pull_query_neither_joins_nor_aggregates() {
-    for sql in ["SELECT COUNT(*) FROM docks", "SELECT * FROM trips JOIN docks ON dock = id"] {
+fn a_pull_query_neither_joins_nor_forms_windows() {
+    for sql in [
+        "SELECT COUNT(*) FROM trips WINDOW SESSION (1 HOUR)",
+        "SELECT * FROM trips JOIN docks ON dock = id",
+    ] {
         assert!(compile(sql).unwrap_err().to_string().contains("add EMIT CHANGES"), "{sql}");
     }
 }

@@ -1,8 +1,9 @@
 //! Reads the rows of a sink back into the totals that gave them.
 
-use weir_formats::{Part, Registry};
+use weir_formats::{Part, Registry, RegistryError};
 use weir_plan::{
     Aggregate, Emit, ExprKind, Node, Plan, Relation, RelationKind, Scan, ScanColumn, TimeSource,
+    WindowShape,
 };
 use weir_types::{Arena, ColumnKind, Partition, Record, Timestamp, key};
 
@@ -18,7 +19,7 @@ pub fn seedable(plan: &Plan) -> Result<(), String> {
 }
 
 /// Reads the sink, giving the result of each of the aggregate's calls.
-fn scan(plan: &Plan) -> Result<Scan, String> {
+fn scan(plan: &Plan) -> Result<(Scan, &Aggregate), String> {
     let no_totals = "the query does not end in an aggregate that writes a table";
     let sink = plan.sink.written().filter(|it| it.kind == RelationKind::Table).ok_or(no_totals)?;
     let values =
@@ -47,7 +48,8 @@ fn scan(plan: &Plan) -> Result<Scan, String> {
         found.map(|(in_sink, _)| ScanColumn::Column(*in_sink)).ok_or_else(missing)
     };
     let columns = aggregate.calls.iter().enumerate().map(column).collect::<Result<_, _>>()?;
-    Ok(Scan { source: Relation { time: TimeSource::Record, ..sink.clone() }, columns })
+    let source = Relation { time: TimeSource::Record, ..sink.clone() };
+    Ok((Scan { source, columns }, aggregate))
 }
 
 fn check(aggregate: &Aggregate) -> Result<(), String> {
@@ -72,6 +74,8 @@ pub struct Seeds {
     source: Source,
     /// The key format of the last stage's anchor, if it has one.
     anchor: Option<PartEncoder>,
+    /// Every window starts at a multiple of it.
+    advance: i64,
     arena: Arena,
     route: Vec<u8>,
 }
@@ -85,38 +89,43 @@ pub struct Seed<'a> {
 impl Seeds {
     pub fn new(plan: &Plan, registry: &dyn Registry) -> Result<Self, BuildError> {
         let anchor = plan.stages().last().and_then(|stage| stage.anchor());
+        let (scan, aggregate) = scan(plan).map_err(BuildError::Plan)?;
         Ok(Self {
-            source: Source::new(&scan(plan).map_err(BuildError::Plan)?, None)?,
+            source: Source::new(&scan, None)?,
+            advance: match aggregate.window.map(|window| window.shape) {
+                Some(WindowShape::Time { advance, .. }) => advance,
+                _ => 1,
+            },
             anchor: anchor.map(|it| PartEncoder::new(it, Part::Key, registry)).transpose()?,
             arena: Arena::new(),
             route: Vec::new(),
         })
     }
 
-    /// A record that cannot be read is an error, since its total would start again from nothing.
+    /// Gives what `take` makes of a record, or else why it is no row of this query's.
     pub fn read<T>(
         &mut self,
         record: &Record<'_>,
         registry: &dyn Registry,
         take: impl FnOnce(&Seed<'_>) -> T,
-    ) -> Result<T, String> {
+    ) -> Result<Result<T, String>, RegistryError> {
         self.arena.reset();
         let change = loop {
             match self.source.read(record, Partition(0), Timestamp::MAX, &self.arena) {
                 Ok(change) => break change,
-                Err(Refusal::Dead(_, reason)) => return Err(reason),
-                Err(Refusal::NeedsSchema(part, id)) => {
-                    self.source.learn(part, id, registry).map_err(|error| error.to_string())?;
-                }
+                Err(Refusal::Dead(_, reason)) => return Ok(Err(reason)),
+                Err(Refusal::NeedsSchema(part, id)) => self.source.learn(part, id, registry)?,
             }
         };
+        if change.window.is_some_and(|window| window.start.0 % self.advance != 0) {
+            return Ok(Err("the query has no window that starts then".to_owned()));
+        }
         self.route.clear();
-        match &self.anchor {
-            Some(anchor) => {
-                anchor.encode(Some(change.key), &mut self.route).map_err(|it| it.to_string())?;
-            }
+        match self.anchor.as_ref().map(|it| it.encode(Some(change.key), &mut self.route)) {
+            Some(Err(error)) => return Ok(Err(error.to_string())),
+            Some(Ok(_)) => {}
             None => key::write(change.key, &mut self.route),
         }
-        Ok(take(&Seed { route: &self.route, change }))
+        Ok(Ok(take(&Seed { route: &self.route, change })))
     }
 }

@@ -60,8 +60,8 @@ pub struct Deployment {
     pub sink_partitions: u32,
     /// Where a partition is read from until there is progress. With none, or -1, its start.
     pub starts: Offsets,
-    /// Where the input that its results rest on begins, in each stream.
-    pub history: Offsets,
+    /// By topic, for each stream.
+    pub history: BTreeMap<String, History>,
     /// By topic, the progress topics of the queries that write a source.
     pub upstreams: BTreeMap<String, Vec<String>>,
     pub settings: Settings,
@@ -73,6 +73,14 @@ pub struct Deployment {
     pub retired: BTreeSet<String>,
     /// The state that is being built to replace this one, by the same workers in the same epoch.
     pub rebuild: Option<Box<Deployment>>,
+}
+
+/// Where the input that a state's results rest on begins.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    pub topic_id: String,
+    pub offsets: Vec<Offset>,
 }
 
 /// Where a stage's keys and tasks are. Its vectors have an entry for each partition.

@@ -24,6 +24,7 @@ pub enum IncidentKind {
     MisplacedRecord,
     BadRecord,
     RecordTooLarge,
+    BroadcastTooLarge,
     StateLost,
     SinkNotEmpty,
     OwnedElsewhere,

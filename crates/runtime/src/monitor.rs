@@ -8,7 +8,7 @@ use weir_engine::State;
 use weir_types::Partition;
 
 use crate::store::TaskState;
-use crate::{Deployment, Ordinal, Status, Store, TaskId};
+use crate::{Deployment, Mode, Ordinal, Status, Store, TaskId};
 
 /// Clones watch the same worker.
 #[derive(Clone)]
@@ -114,7 +114,9 @@ impl Monitor {
     }
 
     pub(crate) fn serve(&self, task: TaskId, freshness: Freshness) {
-        if self.0.served.read().get(&task) != Some(&freshness) {
+        // Until a takeover is complete, the sink has rows that the state lacks.
+        let is_whole = !matches!(self.0.deployment.mode, Mode::WarmingUp { .. } | Mode::Seeding);
+        if is_whole && self.0.served.read().get(&task) != Some(&freshness) {
             self.0.served.write().insert(task, freshness);
         }
     }

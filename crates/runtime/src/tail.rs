@@ -52,8 +52,8 @@ impl Tail {
     }
 
     /// That of a partition which does not exist, and so never has a record.
-    pub(crate) fn absent() -> Self {
-        Self::of(Box::new(Absent), Offset(0))
+    pub(crate) fn absent(position: Offset) -> Self {
+        Self::of(Box::new(Absent), position)
     }
 
     fn of(cursor: Box<dyn Cursor>, position: Offset) -> Self {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use weir_plan::{Emit, Windowing};
+use weir_types::pack::Corrupt;
 use weir_types::{Timestamp, key, limits};
 
 use super::tallies::Tallies;
@@ -11,7 +12,7 @@ use crate::columns::Columns;
 use crate::flow::{Change, Next, Operator, Outcome, Side};
 use crate::state::{Clock, Numbers, Opener, Order, Part, Sweep};
 use crate::table::{Release, Results, Segments, Shape};
-use crate::{BuildError, DeadLetter, StateError};
+use crate::{BuildError, DeadLetter};
 
 /// About how many segments the retained windows are spread over.
 const SEGMENTS: i64 = 64;
@@ -187,9 +188,7 @@ impl Operator for TimeWindows {
 
     fn seed(&mut self, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
         let WindowRules { hops, segments, .. } = &*self.rules;
-        let start = change.window.map(|window| window.start.0).filter(|it| it % hops.advance == 0);
-        let foreign = || StateError("the sink has a window that the query does not".to_owned());
-        let number = start.ok_or_else(foreign)? / hops.advance;
+        let number = hops.last_started(change.window.ok_or(Corrupt)?.start);
         self.key.clear();
         key::write(change.key, &mut self.key);
         segments.write(&self.key, number, &mut self.stored_key);

@@ -1,14 +1,22 @@
 //! A query's first deployment: where it starts, and what it does before it writes.
 
+use std::collections::BTreeMap;
+
 use weir_plan::{Input, Plan, Relation, RelationKind, Sink, Stage};
 use weir_types::Offset;
 
 use super::placement::Placement;
 use super::{Refusal, Request, Start, layout};
+use crate::deployment::History;
 use crate::mode::drives;
 use crate::{Deployment, Incident, IncidentKind, LogError, Mode, Offsets, Position, TopicInfo};
 
-pub fn deployment(request: &Request, placement: &Placement<'_>) -> Result<Deployment, Refusal> {
+/// Its state version is above `after`.
+pub fn deployment(
+    request: &Request,
+    placement: &Placement<'_>,
+    after: u32,
+) -> Result<Deployment, Refusal> {
     let plan = &request.plan;
     check_sink(request, placement)?;
     // A table is read whole, unless a caller only wants to see its changes.
@@ -29,16 +37,19 @@ pub fn deployment(request: &Request, placement: &Placement<'_>) -> Result<Deploy
         (None, false) => Mode::Live,
     };
 
-    let mut history = locate(&Start::Earliest, streams(), placement)?;
-    for (topic, offsets) in &mut history {
+    let mut history = BTreeMap::new();
+    for (topic, mut offsets) in locate(&Start::Earliest, streams(), placement)? {
         for (partition, offset) in offsets.iter_mut().enumerate() {
-            let given = starts.get(topic).and_then(|it| it.get(partition));
+            let given = starts.get(&topic).and_then(|it| it.get(partition));
             // Seeded totals count all the input that there ever was.
             let counted = if request.seed_from_sink { Some(&Offset(0)) } else { given };
             *offset = *counted.filter(|it| it.0 >= 0).unwrap_or(offset);
         }
+        let topic_id = placement.id(&topic);
+        history.insert(topic, History { topic_id, offsets });
     }
-    let deployment = Deployment { starts, history, mode, ..layout::fresh(request, placement, 0)? };
+    let fresh = layout::fresh(request, placement, after)?;
+    let deployment = Deployment { starts, history, mode, ..fresh };
     if request.seed_from_sink {
         check_seed(request, &deployment)?;
     }

@@ -8,6 +8,7 @@ use weir_types::Offset;
 use super::placement::Placement;
 use super::reports::Reports;
 use super::{Refusal, Request};
+use crate::deployment::History;
 use crate::{Deployment, Incident, IncidentKind, Offsets, Position};
 
 /// Says that a record can bear on results for ever.
@@ -26,9 +27,11 @@ pub fn replay(
     recall(&new.plan.root, 0, &mut streams);
     for (topic, (source, millis)) in streams {
         let offsets = |position| placement.log.offsets(topic, placement.count(source), position);
-        let kept = offsets(Position::Start)?;
-        let mut began = old.history.get(topic).unwrap_or(&kept).clone();
-        began.resize(kept.len(), Offset(0));
+        let (kept, topic_id) = (offsets(Position::Start)?, placement.id(topic));
+        let known = old.history.get(topic).cloned();
+        let mut began =
+            known.unwrap_or_else(|| History { topic_id: topic_id.clone(), offsets: kept.clone() });
+        began.offsets.resize(kept.len(), Offset(0));
         if let (0, Some(cut)) = (millis, cut.get(topic)) {
             // Offset 0 is also where a task is that has read nothing, and may have expired unneeded.
             let start = |offset: &Offset| if offset.0 == 0 { Offset(-1) } else { *offset };
@@ -36,27 +39,38 @@ pub fn replay(
             new.history.insert(topic.to_owned(), began);
             continue;
         }
+
         // Retention has taken nothing that matters if it has left a record older than the reach.
         let needed = match millis {
             FOR_EVER => kept.clone(),
             _ => offsets(Position::Time(reports.time(old)?.minus(millis).max(Default::default())))?,
         };
-        let mut starts = began.clone();
-        for (partition, kept) in kept.iter().enumerate().filter(|(p, kept)| **kept > began[*p]) {
-            if needed[partition] <= *kept {
-                let message = format!(
-                    "a rebuild needs `{topic}` from offset {} of partition {partition}, and Kafka has it only from {kept}; accepting rebuilds from what is left, which makes totals smaller and loses matches",
-                    began[partition]
-                );
-                let facts = format!("{} {}", old.state_version, request.state_version);
-                Incident::new(IncidentKind::HistoryExpired, facts, message)
-                    .unless_in(&request.accepted)?;
-            }
-            starts[partition] = Offset(-1);
+        let is_short = |&p: &usize| kept[p] > began.offsets[p] && needed[p] <= kept[p];
+        let loss = if began.topic_id != topic_id {
+            began.offsets.fill(Offset(0));
+            Some("it has been recreated".to_owned())
+        } else if let Some(p) = (0..kept.len()).find(is_short) {
+            Some(format!(
+                "offsets {} to {} of partition {p} have expired",
+                began.offsets[p], kept[p]
+            ))
+        } else {
+            let is_compacted = placement.log.tombstone_retention(topic)?.is_some();
+            is_compacted.then(|| "it is compacted".to_owned())
+        };
+        if let Some(loss) = loss {
+            let message = format!(
+                "a rebuild reads `{topic}` again, and {loss}; accepting rebuilds from what is left, which makes totals smaller and loses matches"
+            );
+            let facts = format!("{} {}", old.state_version, request.state_version);
+            Incident::new(IncidentKind::HistoryExpired, facts, message)
+                .unless_in(&request.accepted)?;
         }
-        new.history
-            .insert(topic.to_owned(), began.iter().zip(kept).map(|(a, b)| b.max(*a)).collect());
-        new.starts.insert(topic.to_owned(), starts);
+        let pairs = || began.offsets.iter().zip(&kept);
+        let starts = pairs().map(|(began, kept)| if kept > began { Offset(-1) } else { *began });
+        let offsets = pairs().map(|(began, kept)| *began.max(kept)).collect();
+        new.starts.insert(topic.to_owned(), starts.collect());
+        new.history.insert(topic.to_owned(), History { topic_id, offsets });
     }
     Ok(())
 }

@@ -40,7 +40,7 @@ pub fn fresh(
         source_partitions: Default::default(),
         sink_partitions: 0,
         starts: Offsets::new(),
-        history: Offsets::new(),
+        history: Default::default(),
         upstreams: Default::default(),
         settings: request.settings,
         accepted: request.accepted.clone(),

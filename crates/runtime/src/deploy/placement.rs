@@ -14,7 +14,7 @@ const FIX: &str = "or set `coPartitioning: Repartition` for Weir to shuffle the 
 pub struct Placement<'a> {
     pub log: &'a dyn Log,
     /// Of each source, by topic.
-    partitions: BTreeMap<String, u32>,
+    topics: BTreeMap<String, TopicInfo>,
     /// By name, the id of each source and sink that it has created.
     pub created: RefCell<BTreeMap<String, String>>,
 }
@@ -26,15 +26,15 @@ impl<'a> Placement<'a> {
         request: &Request,
         previous: Option<&Deployment>,
     ) -> Result<Self, Refusal> {
-        let mut this = Self { log, partitions: BTreeMap::new(), created: RefCell::default() };
+        let mut this = Self { log, topics: BTreeMap::new(), created: RefCell::default() };
         for source in request.plan.sources() {
-            let partitions = this.note(source, topics::source(log, source)?);
-            this.partitions.insert(source.topic.name.clone(), partitions);
+            let topic = this.note(source, topics::source(log, source)?);
+            this.topics.insert(source.topic.name.clone(), topic);
         }
         for source in previous.iter().flat_map(|it| it.plan.sources()) {
             let name = &source.topic.name;
-            if !this.partitions.contains_key(name) {
-                this.partitions.extend(log.topic(name)?.map(|it| (name.clone(), it.partitions)));
+            if !this.topics.contains_key(name) {
+                this.topics.extend(log.topic(name)?.map(|topic| (name.clone(), topic)));
             }
         }
         Ok(this)
@@ -43,21 +43,26 @@ impl<'a> Placement<'a> {
     /// The partitions of a plan's sink, which has `default` of them if it is new.
     pub fn sink(&self, plan: &Plan, default: u32) -> Result<u32, LogError> {
         let Some(sink) = plan.sink.written() else { return Ok(0) };
-        Ok(self.note(sink, topics::sink(self.log, plan, sink, default)?))
+        Ok(self.note(sink, topics::sink(self.log, plan, sink, default)?).partitions)
     }
 
-    fn note(&self, relation: &Relation, (topic, is_new): (TopicInfo, bool)) -> u32 {
-        self.created.borrow_mut().extend(is_new.then(|| (relation.topic.name.clone(), topic.id)));
-        topic.partitions
+    fn note(&self, relation: &Relation, (topic, is_new): (TopicInfo, bool)) -> TopicInfo {
+        let created = is_new.then(|| (relation.topic.name.clone(), topic.id.clone()));
+        self.created.borrow_mut().extend(created);
+        topic
     }
 
     /// Whether all of a stage's sources exist.
     pub fn knows(&self, stage: &Stage<'_>) -> bool {
-        stage.sources().all(|source| self.partitions.contains_key(&source.topic.name))
+        stage.sources().all(|source| self.topics.contains_key(&source.topic.name))
     }
 
     pub fn count(&self, source: &Relation) -> u32 {
-        self.partitions[&source.topic.name]
+        self.topics[&source.topic.name].partitions
+    }
+
+    pub fn id(&self, source: &str) -> String {
+        self.topics[source].id.clone()
     }
 
     fn sample(&self, source: &Relation) -> Result<Sample, LogError> {

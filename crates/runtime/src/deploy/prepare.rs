@@ -28,7 +28,7 @@ pub fn prepare(
             check_owner(request, previous)?;
             edit::after(previous, request, &placement)?
         }
-        None => first::deployment(request, &placement)?,
+        None => first::deployment(request, &placement, 0)?,
     };
     next.created.extend(previous.into_iter().flat_map(|it| it.created.clone()));
     next.created.extend(placement.created.take());

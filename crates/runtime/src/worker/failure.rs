@@ -29,6 +29,7 @@ pub enum Failure {
     Superseded(Box<Deployment>),
     /// Kafka records some other epoch.
     NotCurrent(String),
+    BroadcastTooLarge,
     Incident(Incident),
     Stop(Stop),
 }

@@ -10,10 +10,9 @@ use super::progress::InputProgress;
 use super::resume::Resume;
 use super::senders::{Mark, Senders};
 use super::topics::Topics;
-use crate::deploy::moved_keys;
 use crate::mode::drives;
 use crate::partitioner::hashed_part;
-use crate::{Incident, IncidentKind, LogError, Partitioner, Place, Reader, Tail};
+use crate::{Incident, IncidentKind, LogError, Mode, Partitioner, Place, Reader, Tail};
 
 pub struct Feed {
     pub topic: String,
@@ -21,7 +20,7 @@ pub struct Feed {
     pub partition: Partition,
     pub kind: RelationKind,
     pub origin: Origin,
-    /// Its topic has fewer partitions than its stage has tasks.
+    /// Its topic has fewer partitions than its stage has tasks, or is gone and no longer needed.
     pub is_absent: bool,
     pub tail: Tail,
     pub senders: Senders,
@@ -70,7 +69,16 @@ impl Feed {
     ) -> Result<Self, Failure> {
         let (deployment, progress) = (&host.deployment, resume.progress);
         let layout = deployment.layout(stage.id);
-        let is_absent = matches!(input, Input::Source(scan) if partition.0 >= deployment.source_partitions[&scan.source.topic.name]);
+        let is_absent = match input {
+            Input::Source(scan) => {
+                let name = &scan.source.topic.name;
+                // A state that is being replaced need not wait for a source that has been deleted.
+                let is_draining = matches!(deployment.mode, Mode::Draining { .. });
+                partition.0 >= deployment.source_partitions[name]
+                    || (is_draining && topics.find(name)?.is_none())
+            }
+            Input::Shuffle { .. } => false,
+        };
         let (name, origin, senders) = match input {
             Input::Source(scan) => {
                 let source = &scan.source;
@@ -99,11 +107,6 @@ impl Feed {
                 )
             }
         };
-        let topic = topics.get(&name)?;
-        if let Some(before) = host.outgrown(&name, topic.partitions()) {
-            let cause = moved_keys(&name, before, topic.partitions());
-            return Err(Incident::new(IncidentKind::PartitionsAdded, &cause, cause.clone()).into());
-        }
         let until = deployment.mode.until().filter(|_| drives(&deployment.plan, input));
         let bound = until.map(|until| match origin {
             Origin::Source { .. } => {
@@ -112,16 +115,23 @@ impl Feed {
             }
             Origin::Shuffle(_) => Bound::Senders,
         });
-        let tail = if is_absent {
-            Tail::absent()
-        } else {
-            let from = resume.offset(host, topic, partition, input.kind())?;
-            Tail::open(reader, &name, partition, from)?.ending_at(topic.end(partition)?)
+        let (tail, topic_id) = match (is_absent, progress) {
+            (true, Some(progress)) => (Tail::absent(progress.offset), progress.topic_id.clone()),
+            (true, None) => {
+                let id = topics.find(&name)?.map(|topic| topic.id.clone());
+                (Tail::absent(Offset(0)), id.unwrap_or_default())
+            }
+            (false, _) => {
+                let topic = topics.get(&name)?;
+                let from = resume.offset(host, topic, partition, input.kind())?;
+                let tail = Tail::open(reader, &name, partition, from)?;
+                (tail.ending_at(topic.end(partition)?), topic.id.clone())
+            }
         };
         Ok(Self {
             tail,
             is_absent,
-            topic_id: topic.id.clone(),
+            topic_id,
             topic: name,
             partition,
             kind: input.kind(),

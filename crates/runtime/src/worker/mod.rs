@@ -267,6 +267,7 @@ impl Worker {
             Failure::Log(LogError::TooLarge { topic }) => {
                 return Ok(self.pause(self.too_large(&topic)));
             }
+            Failure::BroadcastTooLarge => return Ok(self.pause(self.broadcast_too_large())),
             Failure::Incident(incident) => return Ok(self.pause(incident)),
             Failure::Log(error) => error.to_string(),
             Failure::Wait(reason) => reason,
@@ -292,6 +293,14 @@ impl Worker {
         );
         let facts = format!("{topic} {}", self.host.deployment.epoch);
         Incident::new(IncidentKind::RecordTooLarge, facts, message)
+    }
+
+    fn broadcast_too_large(&self) -> Incident {
+        let message = format!(
+            "{}; filter it in a subquery or remove the BROADCAST hint, and raise `stateVersion`; accepting tries again",
+            weir_engine::Halt::BroadcastTooLarge
+        );
+        Incident::new(IncidentKind::BroadcastTooLarge, self.host.deployment.epoch, message)
     }
 
     fn pause(&mut self, incident: Incident) -> Step {
@@ -329,8 +338,8 @@ impl Host {
 
     /// The partitions that a source had, if it must keep them and `now` has others.
     fn outgrown(&self, topic: &str, now: u32) -> Option<u32> {
-        // A draining state reads no further than it could before.
-        let reads_on = !matches!(self.deployment.mode, Mode::Draining { .. });
+        // The other modes read no further than they could before, and must be let finish.
+        let reads_on = matches!(self.deployment.mode, Mode::Live | Mode::Rebuilding { .. });
         self.deployment.fixed_partitions(topic).filter(|&before| reads_on && before != now)
     }
 }

@@ -1,12 +1,14 @@
 //! Opens a task where its last commit left it.
 
+use std::collections::BTreeMap;
+
 use weir_engine::{Engine, Phase};
-use weir_plan::Stage;
+use weir_plan::{Stage, StageId};
 use weir_types::Timestamp;
 
 use super::Host;
 use super::failure::Failure;
-use super::feed::Feed;
+use super::feed::{Bound, Feed};
 use super::progress::Progress;
 use super::restore::Checkpoint;
 use super::resume::Resume;
@@ -22,6 +24,8 @@ pub struct Opener<'a> {
     pub host: &'a Host,
     pub engine: Engine,
     pub stages: Vec<Stage<'a>>,
+    /// In a rebuild, the progress of the live state.
+    pub live: BTreeMap<TaskId, Progress>,
     pub topics: Topics<'a>,
     pub reader: &'a mut dyn Reader,
     pub transaction: &'a mut Transaction,
@@ -47,10 +51,20 @@ impl Opener<'_> {
             feeds.push(Feed::open(host, (stage, input), id.partition, resume, topics, reader)?);
         }
         let first_phase = if stage.joins_stream_to_table() { Phase::Tables } else { Phase::Live };
+        let phase = progress.map_or(first_phase, |progress| progress.phase);
+        // Rows that are not read yet can wait for the next plan, and then so can their tables.
+        let holds_no_rows = |feed: &Feed| match feed.bound {
+            Some(Bound::Before(end)) => feed.tail.position() >= end,
+            other => other.is_none(),
+        };
+        let has_not_begun = phase == Phase::Tables
+            && feeds.iter().any(|feed| feed.bound.is_some())
+            && feeds.iter().all(holds_no_rows);
         let mut mark = progress.map_or(Mark::SILENT, |progress| progress.mark);
         mark.finished &= epoch == deployment.epoch;
         let duty = match &deployment.mode {
             Mode::Live => Duty::Live,
+            Mode::Draining { .. } if has_not_begun => Duty::Done,
             mode if mode.until().is_some() => Duty::Bounded,
             _ if stage.reader.is_none() && deployment.plan.sink.written().is_some() => Duty::Chore,
             _ => Duty::Done,
@@ -65,13 +79,27 @@ impl Opener<'_> {
             seat: Seat::default(),
             route: self.transaction.route(stage, host)?,
             checkpoint,
-            phase: progress.map_or(first_phase, |progress| progress.phase),
+            phase,
             mark,
             latest: mark.time,
             frontier: Timestamp::MIN,
             last_record_at: host.clock.now(),
+            timed_out_at: progress.and_then(|progress| progress.timed_out_at),
+            inherited_clock: self.live_clock(id),
             changed: epoch != deployment.epoch,
         })
+    }
+
+    /// The clock that has closed the live state's windows for the keys of a rebuild's task.
+    fn live_clock(&self, id: TaskId) -> Option<Timestamp> {
+        let (live, own) = (&self.host.recorded, &self.host.deployment);
+        let is_alike = |stage: StageId| {
+            let [a, b] = [live, own].map(|it| it.stages.get(stage.index()));
+            a.map(|it| (it.partitions(), it.partitioner))
+                == b.map(|it| (it.partitions(), it.partitioner))
+        };
+        let peers = self.live.values().filter(|it| it.task == id || !is_alike(id.stage));
+        peers.map(|progress| progress.timed_out_at).min().flatten()
     }
 }
 

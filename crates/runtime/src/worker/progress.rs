@@ -24,6 +24,9 @@ pub struct Progress {
     pub mark: Mark,
     #[serde(with = "StoredPhase")]
     pub phase: Phase,
+    /// The clock that `idleTimeout` has moved its time by, if it has since its last row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_out_at: Option<Timestamp>,
     /// The id of the changelog topic that holds the state which these offsets led to.
     pub changelog: Option<String>,
     /// For a task that writes the sink, how many do.

@@ -7,6 +7,7 @@ use super::Host;
 use super::failure::Failure;
 use super::progress::InputProgress;
 use super::topics::Topic;
+use crate::deploy::moved_keys;
 use crate::{Epoch, Incident, IncidentKind, LogError, Position};
 
 /// After a shorter stop, in milliseconds, Kafka is not asked how long it keeps tombstones.
@@ -29,6 +30,10 @@ impl Resume<'_> {
         relation: RelationKind,
     ) -> Result<Offset, Failure> {
         let deployment = &host.deployment;
+        if let Some(before) = host.outgrown(&topic.name, topic.partitions()) {
+            let cause = moved_keys(&topic.name, before, topic.partitions());
+            return Err(Incident::new(IncidentKind::PartitionsAdded, &cause, cause.clone()).into());
+        }
         let (name, start, end) = (&topic.name, topic.start(partition)?, topic.end(partition)?);
         let given = deployment.start(name, relation, partition);
         let wanted = self.progress.map(|it| it.offset).or(given).unwrap_or(start);

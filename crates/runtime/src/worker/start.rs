@@ -90,8 +90,8 @@ impl Start {
         let Self { writer, mut reader, epoch, recovery, .. } = self;
         let Recovery { progress, restores, .. } = recovery.expect("the start is complete");
         let deployment = &host.deployment;
-        let committed = Progress::all(&progress)?.remove(&deployment.state_version);
-        let committed = committed.unwrap_or_default();
+        let mut all = Progress::all(&progress)?;
+        let committed = all.remove(&deployment.state_version).unwrap_or_default();
         // Its cursor would go on fetching all that this query commits.
         drop(progress);
         let mut checkpoints: BTreeMap<_, _> =
@@ -106,6 +106,7 @@ impl Start {
             host,
             engine: Engine::new(&deployment.plan, settings, &*host.registry)?,
             stages: deployment.plan.stages(),
+            live: all.remove(&host.recorded.state_version).unwrap_or_default(),
             topics: Topics::new(&*host.log),
             reader: &mut *reader,
             transaction: &mut transaction,

@@ -33,6 +33,10 @@ pub struct Task {
     /// The frontier that the engine was last told.
     pub frontier: Timestamp,
     pub last_record_at: Timestamp,
+    /// The clock that `idleTimeout` has moved its time by, if it has since its last row.
+    pub timed_out_at: Option<Timestamp>,
+    /// In a rebuild, that of the live state. What that has closed must not be closed again.
+    pub inherited_clock: Option<Timestamp>,
     /// Of each source, the records in a row that could not be decoded, and whether any could.
     pub health: Vec<(u64, bool)>,
     /// Something that the next commit must hold has changed, apart from offsets and state.
@@ -136,6 +140,10 @@ impl Task {
             let rank = (time, is_stream, !feed.tail.has_record(), input);
             first = Some(first.map_or(rank, |first| rank.min(first)));
         }
+        // A table that ran on past the stream's bound would give the rows after it later values.
+        if self.duty == Duty::Bounded && self.is_bounded() && self.has_arrived() {
+            return Ok(None);
+        }
         Ok(first.and_then(|(_, _, is_awaited, input)| (!is_awaited).then_some(input)))
     }
 
@@ -164,6 +172,7 @@ impl Task {
         };
         if let Some((skip, timestamp)) = row {
             let undecodable = turn.transaction.undecodable.1;
+            self.timed_out_at = None;
             self.with_engine(turn, Some(input), |engine, feeds, context, host| {
                 let feed = &feeds[input];
                 let record = feed.tail.peek().expect("the record is still there");
@@ -207,7 +216,9 @@ impl Task {
 
         let timeout = turn.host.deployment.settings.idle_timeout;
         let timed_out = timeout.is_some_and(|it| has_passed(it, self.last_record_at, turn.now));
-        let clock = (timed_out && self.is_idle()).then_some(turn.now);
+        let own = (timed_out && self.duty == Duty::Live).then_some(turn.now);
+        let clock = own.or(self.inherited_clock).filter(|_| self.is_at_end());
+        self.timed_out_at = clock.or(self.timed_out_at);
         self.with_engine(turn, None, |engine, _, context, _| engine.advance(clock, context))?;
         Ok(moved)
     }
@@ -234,6 +245,7 @@ impl Task {
             inputs: self.feeds.iter().map(Feed::progress).collect(),
             mark: self.mark,
             phase: self.phase,
+            timed_out_at: self.timed_out_at,
             changelog: self.checkpoint.as_ref().map(|checkpoint| checkpoint.topic_id.clone()),
             sink_writers: (self.id.stage == deployment.last_stage() && !is_rebuild)
                 .then(|| deployment.layout(self.id.stage).partitions()),
@@ -273,8 +285,11 @@ impl Task {
 
     /// While a query is changing, the readers of its sink must wait for it.
     pub fn is_idle(&self) -> bool {
-        let may_be = self.duty == Duty::Live || self.route.is_shuffle();
-        may_be && self.phase == Phase::Live && self.feeds.iter().all(Feed::is_idle)
+        (self.duty == Duty::Live || self.route.is_shuffle()) && self.is_at_end()
+    }
+
+    fn is_at_end(&self) -> bool {
+        self.phase == Phase::Live && self.feeds.iter().all(Feed::is_idle)
     }
 
     fn is_bounded(&self) -> bool {
@@ -329,6 +344,9 @@ impl From<Halt> for Setback {
     fn from(halt: Halt) -> Self {
         match halt {
             Halt::NeedsSchema => Self::NeedsSchema,
+            Halt::BroadcastTooLarge => {
+                Self::Interrupted(Interruption::During(Failure::BroadcastTooLarge))
+            }
             Halt::State(error) => Self::Interrupted(Interruption::During(error.into())),
         }
     }

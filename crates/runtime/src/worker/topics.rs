@@ -25,15 +25,19 @@ impl<'a> Topics<'a> {
     }
 
     pub fn get(&mut self, name: &str) -> Result<&Topic, Failure> {
-        if !self.known.contains_key(name) {
-            let missing = || Failure::Wait(format!("topic `{name}` does not exist"));
-            let info = self.log.topic(name)?.ok_or_else(missing)?;
+        self.find(name)?.ok_or_else(|| Failure::Wait(format!("topic `{name}` does not exist")))
+    }
+
+    pub fn find(&mut self, name: &str) -> Result<Option<&Topic>, Failure> {
+        if !self.known.contains_key(name)
+            && let Some(info) = self.log.topic(name)?
+        {
             let starts = self.log.offsets(name, info.partitions, Position::Start)?;
             let ends = self.log.offsets(name, info.partitions, Position::End)?;
             let topic = Topic { name: name.to_owned(), id: info.id, starts, ends };
             self.known.insert(name.to_owned(), topic);
         }
-        Ok(&self.known[name])
+        Ok(self.known.get(name))
     }
 }
 

@@ -235,3 +235,25 @@ fn incidents_on_two_inputs_can_be_accepted_one_after_the_other() {
     }
     assert_eq!(run.go(), None);
 }
+
+#[test]
+fn a_broadcast_table_past_its_limit_stalls_the_query_before_any_row_is_lost() {
+    let world = World::with_topics(&[("s", 1), ("t", 1)]);
+    let request = World::request(&format!(
+        "{SOURCE} CREATE TABLE t (k STRING PRIMARY KEY, n INT) WITH (kafka_topic='t', value_format='JSON');
+         CREATE STREAM out AS SELECT /*+ BROADCAST(t) */ s.k, t.n AS n FROM s JOIN t ON s.k = t.k;"
+    ));
+    let mut worker = world.start(&request, &Arc::default());
+    for n in 0..weir_engine::BROADCAST_ROWS {
+        world.send("t", &n.to_string(), json!({"n": n}), 0);
+    }
+    world.send("t", "7", json!({"n": 70}), 1);
+    world.send("s", "7", json!({"n": 0}), 2);
+    assert_eq!((world.settle(&mut worker), world.column("OUT")), (Activity::Running, vec![70]));
+
+    world.send("t", "one more", json!({"n": 1}), 3);
+    world.send("s", "one more", json!({"n": 0}), 4);
+    let Activity::Paused { incident } = world.settle(&mut worker) else { panic!("it goes on") };
+    assert_eq!((incident.kind, world.column("OUT")), (IncidentKind::BroadcastTooLarge, vec![70]));
+    assert!(incident.message.contains("100000 rows"), "{incident}");
+}

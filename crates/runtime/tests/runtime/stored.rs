@@ -23,7 +23,7 @@ const SOURCES: &str = "
     CREATE TABLE t (k STRING PRIMARY KEY, g STRING, n INT) WITH (kafka_topic='b', value_format='JSON');";
 
 /// Between them, they use every kind of state.
-const QUERIES: [(&str, &str); 8] = [
+const QUERIES: [(&str, &str); 14] = [
     (
         "aggregates",
         "TABLE out AS SELECT g, COUNT(*), SUM(n), SUM(d), AVG(n), MIN(k), COUNT_DISTINCT(n), TOPK(n, 2),
@@ -45,6 +45,28 @@ const QUERIES: [(&str, &str); 8] = [
     ),
     ("table-table", "TABLE out AS SELECT s.k, s.n + t.n FROM s JOIN t ON s.k = t.k"),
     ("foreign-key", "TABLE out AS SELECT s.k, s.n + t.n FROM s JOIN t ON s.g = t.k"),
+    (
+        "tallies",
+        "TABLE out AS SELECT g, COUNT(DISTINCT k), MIN(n), MAX(n) FROM s GROUP BY g TTL 6 SECONDS",
+    ),
+    (
+        "expiring-groups",
+        "TABLE out AS SELECT k, APPROX_PERCENTILE(n, 0.5) FROM a GROUP BY k TTL 5 SECONDS",
+    ),
+    (
+        "ranked-stream",
+        "TABLE out AS SELECT g, n FROM a
+         QUALIFY ROW_NUMBER() OVER (PARTITION BY g ORDER BY n) = 1 TTL 3 SECONDS",
+    ),
+    ("ranked-table", "TABLE out AS SELECT k, n FROM s QUALIFY ROW_NUMBER() OVER (ORDER BY n) <= 2"),
+    (
+        "duplicates",
+        "STREAM out AS SELECT k, n FROM a QUALIFY ROW_NUMBER() OVER (PARTITION BY g) = 1 TTL 5 SECONDS",
+    ),
+    (
+        "broadcast",
+        "STREAM out AS SELECT /*+ BROADCAST(t) */ a.k, a.n + t.n FROM a JOIN t ON a.g = t.k",
+    ),
 ];
 
 #[derive(Serialize, Deserialize)]

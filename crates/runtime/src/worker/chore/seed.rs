@@ -7,24 +7,34 @@ use weir_plan::Relation;
 use weir_types::Partition;
 
 use super::{Chore, Failure, Host, Task, Turn, Worked};
-use crate::Reader;
+use crate::partitioner::hashed_part;
 use crate::tail::Snapshot;
+use crate::{Incident, IncidentKind, Partitioner, Reader};
 
 /// The sink is partitioned in its own way, so every worker reads all of it.
 pub struct Seeding {
     seeds: Seeds,
-    topic: String,
+    sink: Relation,
     unread: Range<u32>,
-    reading: Option<Snapshot>,
+    reading: Option<(Partition, Snapshot)>,
+    pass: Pass,
+}
+
+/// A sink that has gained partitions has older rows of a key in another partition than its latest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    All { saw_misplaced: bool },
+    InPlace,
 }
 
 impl Seeding {
     pub fn new(host: &Host, sink: &Relation) -> Result<Self, Failure> {
         Ok(Self {
             seeds: Seeds::new(&host.deployment.plan, &*host.registry)?,
-            topic: sink.topic.name.clone(),
+            sink: sink.clone(),
             unread: 0..host.deployment.sink_partitions,
             reading: None,
+            pass: Pass::All { saw_misplaced: false },
         })
     }
 }
@@ -36,20 +46,33 @@ impl Chore for Seeding {
         turn: &mut Turn<'_, '_>,
         reader: &mut dyn Reader,
     ) -> Result<Option<Worked>, Failure> {
-        let (host, Self { seeds, topic, unread, reading }) = (turn.host, self);
-        let Some(snapshot) = reading.as_mut().filter(|it| !it.is_complete()) else {
+        let (host, Self { seeds, sink, unread, reading, pass }) = (turn.host, self);
+        let (topic, partitions) = (&sink.topic.name, host.deployment.sink_partitions);
+        let Some((partition, snapshot)) = reading.as_mut().filter(|it| !it.1.is_complete()) else {
+            if Range::is_empty(unread) && *pass == (Pass::All { saw_misplaced: true }) {
+                (*unread, *pass) = (0..partitions, Pass::InPlace);
+            }
             let Some(partition) = unread.next().map(Partition) else { return Ok(None) };
-            *reading = Some(Snapshot::open(&*host.log, reader, topic, partition)?);
+            *reading = Some((partition, Snapshot::open(&*host.log, reader, topic, partition)?));
             return Ok(Some(Worked(true)));
         };
         let any = snapshot.tail.read(|record| {
-            let given = seeds.read(&record, &*host.registry, |seed| give(seed, tasks, turn));
-            given.map_err(|reason| {
-                let (offset, partition) = (record.offset, unread.start - 1);
-                Failure::Wait(format!(
-                    "`seedFromSink` cannot read offset {offset} of `{topic}` partition {partition}: {reason}"
-                ))
-            })??;
+            let key = hashed_part(record.key.unwrap_or_default(), sink.window);
+            if Partitioner::Murmur2.partition(key, partitions) != *partition {
+                let Pass::All { saw_misplaced } = pass else { return Ok(ControlFlow::Continue(())) };
+                *saw_misplaced = true;
+            }
+            match seeds.read(&record, &*host.registry, |seed| give(seed, tasks, turn))? {
+                Ok(given) => given?,
+                Err(reason) => {
+                    let place = format!("offset {} of `{topic}` partition {partition}", record.offset);
+                    let message = format!(
+                        "`seedFromSink` cannot read {place}: {reason}; edit the query to match the sink; accepting passes over this record"
+                    );
+                    let incident = Incident::new(IncidentKind::BadRecord, place, message);
+                    incident.unless_in(&host.deployment.accepted)?;
+                }
+            }
             Ok::<_, Failure>(ControlFlow::Continue(()))
         })?;
         Ok(Some(Worked(any || snapshot.is_complete())))

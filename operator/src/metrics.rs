@@ -111,7 +111,8 @@ mod tests {
         let (metrics, owner) = (Metrics::new().unwrap(), Owner::query(&query("large", "")));
         let series = || metrics.conditions.collect()[0].get_metric().len();
         for (reason, expected) in [("Restoring", 1), ("Suspended", 0), ("Starting", 1)] {
-            let condition = json!({"type": "Processing", "status": "False", "reason": reason});
+            let mut condition = json!({"type": "Processing", "status": "False", "reason": reason});
+            condition["lastTransitionTime"] = json!("2026-01-01T00:00:00Z");
             metrics.observe(&owner, &[from(condition)]);
             assert_eq!(series(), expected, "{reason}");
         }

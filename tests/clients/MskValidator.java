@@ -1,11 +1,8 @@
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import javax.security.auth.callback.Callback;
 import javax.security.auth.login.AppConfigurationEntry;
 import org.apache.kafka.common.security.auth.AuthenticateCallbackHandler;
@@ -14,28 +11,24 @@ import org.apache.kafka.common.security.oauthbearer.internals.secured.BasicOAuth
 
 /** Makes a test broker take the tokens that check_msk_token.py takes, as the user `weir`. */
 public final class MskValidator implements AuthenticateCallbackHandler {
-  /** What the script printed of each token: when it expires, or nothing. */
-  private final Map<String, String> verdicts = new ConcurrentHashMap<>();
-
-  private ProcessBuilder script;
+  /** One for all of the broker's threads, since it is slow to start. It ends with the broker. */
+  private static Process script;
 
   @Override
   public void configure(Map<String, ?> settings, String mechanism, List<AppConfigurationEntry> jaas) {
     var options = jaas.get(0).getOptions();
-    script = new ProcessBuilder((String) options.get("python"), (String) options.get("script"));
-    script.redirectError(ProcessBuilder.Redirect.INHERIT);
+    start((String) options.get("python"), (String) options.get("script"));
   }
 
   @Override
-  public void handle(Callback[] callbacks) {
+  public void handle(Callback[] callbacks) throws IOException {
     for (var callback : callbacks) {
       if (callback instanceof OAuthBearerValidatorCallback asked) {
-        var token = asked.tokenValue();
-        var expiry = verdicts.computeIfAbsent(token, this::check);
-        if (expiry.isEmpty() || Long.parseLong(expiry) < System.currentTimeMillis()) {
+        var expiry = expiry(asked.tokenValue());
+        if (expiry < System.currentTimeMillis()) {
           asked.error("invalid_token", null, null);
         } else {
-          asked.token(new BasicOAuthBearerToken(token, Set.of(), Long.parseLong(expiry), "weir", null));
+          asked.token(new BasicOAuthBearerToken(asked.tokenValue(), Set.of(), expiry, "weir", null));
         }
       }
     }
@@ -44,15 +37,18 @@ public final class MskValidator implements AuthenticateCallbackHandler {
   @Override
   public void close() {}
 
-  private String check(String token) {
+  private static synchronized void start(String... command) {
     try {
-      var process = script.start();
-      try (var input = process.getOutputStream()) {
-        input.write(token.getBytes(UTF_8));
+      if (script == null) {
+        script = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
       }
-      return new String(process.getInputStream().readAllBytes(), UTF_8).strip();
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }
+  }
+
+  private static synchronized long expiry(String token) throws IOException {
+    script.outputWriter().append(token).append('\n').flush();
+    return Long.parseLong(script.inputReader().readLine());
   }
 }

@@ -4,7 +4,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use weir_kafka::{Connection, KafkaLog, Login, Name, Sasl};
-use weir_runtime::{Log, Place, Position, Request, Start, UNSTAMPED};
+use weir_runtime::{Log, Place, Position, Request, Start, Tail, UNSTAMPED};
 use weir_tests::{Namespace, Query, wait_until};
 use weir_types::{Offset, Partition, Record};
 
@@ -44,6 +44,7 @@ pub fn check_all(broker: &Secured) -> Result<()> {
     broker.administer("grant", Value::Array(grants))?;
 
     std::fs::write(broker.path("password"), PASSWORD)?;
+    let mut faults = Vec::new();
     for (n, namespace) in users.iter_mut().enumerate().rev() {
         let username = Name::Value(format!("user{n}"));
         let sasl = Some(Sasl::Plain(Login { username, password_file: broker.path("password") }));
@@ -54,12 +55,13 @@ pub fn check_all(broker: &Secured) -> Result<()> {
             continue;
         };
         let (Acl { resource, operation }, (_, prefix)) = (acl, acl.pattern(&namespace.name)?);
-        let error = outcome.err().with_context(|| format!("{operation} on {resource} is spare"))?;
-        let said = format!("{error:#}");
+        let said = outcome.map_or_else(|error| format!("{error:#}"), |()| "it works".to_owned());
         let advice = said.split_once("grant the connection's user ").unwrap_or_default().1;
-        let names_it = advice.starts_with(&format!("{operation} on")) && said.contains(&prefix);
-        ensure!(names_it, "without {operation} on {resource}: {said}");
+        if !(advice.starts_with(&format!("{operation} on")) && advice.contains(&prefix)) {
+            faults.push(format!("without {operation} on {resource}: {said}"));
+        }
     }
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
 
@@ -123,6 +125,11 @@ fn live(namespace: &mut Namespace, rebuilds: bool) -> Result<()> {
         check_log(&query)?;
         Ok(has_read(request.query.as_str()) && !query.sink.read()?.is_empty())
     })?;
+
+    // A push query reads the sink.
+    let mut tail =
+        Tail::open(&mut *log.reader(1 << 20)?, &query.sink.name, Partition(0), Offset(0))?;
+    wait_until("the result is read", || Ok(tail.fill()?))?;
 
     request.state_version += u32::from(rebuilds);
     wait_until("the state is as asked", || {

@@ -1,14 +1,13 @@
 //! Rewrites a table's rows after an edit of the filters and projections above its state.
 
-use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use weir_plan::Plan;
 use weir_types::Arena;
 
 use crate::flow::{Change, Next, Outcome};
-use crate::table::{ROWS, Readable};
-use crate::{BuildError, Direction, build};
+use crate::table::Readable;
+use crate::{BuildError, Page, build};
 
 /// Two plans that derive a table's rows from the same state.
 pub struct Correction {
@@ -24,26 +23,9 @@ impl Correction {
         Ok(Self { old: build::readable(old)?, new: build::readable(new)?, has_same_sink })
     }
 
-    /// Corrects up to `rows` entries, from the key `from`. Returns the key of the next, if any.
-    pub(crate) fn page(
-        &self,
-        from: &[u8],
-        rows: usize,
-        sink: &mut Next<'_, '_>,
-    ) -> Outcome<Option<Vec<u8>>> {
-        let (state, mut page) = (sink.cx.state, Vec::new());
-        state.scan(
-            from.max(&[ROWS]),
-            Some(&[ROWS + 1]),
-            Direction::Forward,
-            &mut |key, value| {
-                page.push((key.to_vec(), value.to_vec()));
-                if page.len() > rows { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            },
-        )?;
-        let next = if page.len() > rows { page.pop().map(|(key, _)| key) } else { None };
+    pub(crate) fn apply(&self, page: &Page, sink: &mut Next<'_, '_>) -> Outcome {
         let mut arena = Arena::new();
-        for (key, value) in &page {
+        for (key, value) in &page.entries {
             arena.reset();
             let before = self.old.stored(&key[1..], value, &arena, &Default::default())?;
             let now = self.new.stored(&key[1..], value, &arena, sink.failures)?;
@@ -58,6 +40,6 @@ impl Correction {
                 sink.cx.output.state(key, Some(&self.new.with_shown(value, shown)?));
             }
         }
-        Ok(next)
+        Ok(())
     }
 }

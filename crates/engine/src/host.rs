@@ -65,7 +65,7 @@ pub trait Output {
     fn shuffled(&mut self, row: Record<'_>, combined: bool);
 
     /// A change of state, for the changelog and, after the commit, for [`State`].
-    /// It comes once a key in each transaction, and never from processing a record.
+    /// Processing a record never calls it.
     fn state(&mut self, key: &[u8], value: Option<&[u8]>);
 
     /// `record` is the one being processed, unchanged, or else the row as JSON.

@@ -10,7 +10,7 @@ use crate::expression::Failures;
 use crate::flow::{Next, Operator, Outcome, Port, Side, Wired};
 use crate::source::Refusal;
 use crate::state::{self, Ledger, Opener};
-use crate::{Context, Correction, Halt, Seed, State, StateError, shuffle};
+use crate::{Context, Correction, Halt, Page, Seed, State, StateError, shuffle};
 
 /// How many entries may be closed or expired for a record, and for a commit. Each stays in memory
 /// until the commit, so these bound what a jump in time can take.
@@ -131,21 +131,18 @@ impl Task {
         self.each_operator(cx, |operator, next| operator.advance(clock, next))
     }
 
-    /// Writes each of up to `rows` rows, from the key `from`, that the correction changes. It reads
-    /// committed state, so the task must be of the last stage, and must have processed nothing.
-    /// Returns the key to go on from, if there are more.
+    /// Writes each row of a page of its results that the correction changes. The task must be of
+    /// the last stage, and must have processed nothing.
     pub fn correct(
         &mut self,
         correction: &Correction,
-        from: &[u8],
-        rows: usize,
+        page: &Page,
         cx: &mut Context<'_>,
-    ) -> Result<Option<Vec<u8>>, StateError> {
+    ) -> Result<(), StateError> {
         let (operators, failures) = (&mut *self.operators, &self.failures);
-        let next =
-            correction.page(from, rows, &mut Next { operators, port: LAST, cx, failures })?;
+        correction.apply(page, &mut Next { operators, port: LAST, cx, failures })?;
         self.failures.report(cx.output);
-        Ok(next)
+        Ok(())
     }
 
     /// Makes a row of the sink the state of its key, in a task of the last stage.

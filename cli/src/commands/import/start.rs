@@ -140,10 +140,6 @@ fn takeover(plan: &Plan, group: &str) -> Result<Choice, String> {
             ),
         });
     }
-    if seeds {
-        let why = "a key that the sink lacks keeps what the old input adds up to";
-        conditions.push(format!("no input may be older than ksqlDB's query, as {why}"));
-    }
     if pads_late {
         conditions.push(
             "ksqlDB pads unmatched rows once a second, and only as records come, so those that \

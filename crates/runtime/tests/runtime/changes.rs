@@ -414,6 +414,19 @@ fn totals_whose_input_has_expired_go_on_from_the_sink() {
 }
 
 #[test]
+fn a_key_that_the_sink_lacks_keeps_nothing_of_the_warm_up() {
+    let mut run = Run::new(BY_KEY);
+    run.send("s", &[("a", 1), ("b", 2)]);
+    run.request.start = Some(Start::Latest);
+    run.predecessor();
+    run.send("s", &[("a", 3)]);
+    let stopped = run.predecessor();
+    (run.request.start, run.request.emit_from, run.request.seed_from_sink) = (None, stopped, true);
+    run.send("s", &[("a", 5), ("b", 6)]);
+    assert_eq!(run.goes(&[Transition::WarmingUp, Transition::Seeding]), ["a=8", "b=6"]);
+}
+
+#[test]
 fn windows_and_sessions_go_on_from_the_sink() {
     for window in ["HOPPING (SIZE 20 SECONDS, ADVANCE BY 10 SECONDS)", "SESSION (5 SECONDS)"] {
         let query = BY_KEY.replace("GROUP BY", &format!("WINDOW {window} GROUP BY"));

@@ -3,21 +3,19 @@
 use weir_engine::Correction;
 use weir_plan::Plan;
 
+use super::paging::Paging;
 use super::{Chore, Failure, Host, Task, Turn, Worked};
 use crate::Reader;
 
-const PAGE_ROWS: usize = 1_000;
-
 pub struct Correct {
     correction: Correction,
-    task: usize,
-    cursor: Vec<u8>,
+    paging: Paging,
 }
 
 impl Correct {
     pub fn new(host: &Host, old: &Plan) -> Result<Self, Failure> {
         let correction = Correction::new(old, &host.deployment.plan)?;
-        Ok(Self { correction, task: 0, cursor: Vec::new() })
+        Ok(Self { correction, paging: Paging::default() })
     }
 }
 
@@ -28,13 +26,6 @@ impl Chore for Correct {
         turn: &mut Turn<'_, '_>,
         _: &mut dyn Reader,
     ) -> Result<Option<Worked>, Failure> {
-        let Some(task) = tasks.get_mut(self.task) else { return Ok(None) };
-        task.changed = true;
-        let next = task.with_engine(turn, None, |engine, _, context, _| {
-            engine.correct(&self.correction, &self.cursor, PAGE_ROWS, context)
-        })?;
-        self.task += usize::from(next.is_none());
-        self.cursor = next.unwrap_or_default();
-        Ok(Some(Worked(true)))
+        self.paging.next(tasks, turn, |engine, page, cx| engine.correct(&self.correction, page, cx))
     }
 }

@@ -3,6 +3,7 @@
 //! Each chore can be done again with the same result, so one that is interrupted starts over.
 
 mod correct;
+mod paging;
 mod reconcile;
 mod seed;
 

@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow;
 
-use weir_engine::{Direction, StateError};
+use weir_engine::{Page, StateError};
 use weir_plan::Relation;
 use weir_types::{Partition, Record, Timestamp};
 
@@ -13,8 +13,6 @@ use super::{Chore, Failure, Host, Task, Turn, Worked};
 use crate::store::SCRATCH;
 use crate::tail::Snapshot;
 use crate::{Batch, Reader, Store, UNSTAMPED};
-
-const PAGE_ROWS: usize = 1_000;
 
 /// The prefixes of the two copies. A value is the row's timestamp, and then its bytes.
 const OLD: [u8; 2] = [SCRATCH, 0];
@@ -107,13 +105,9 @@ fn compare(
     from: &[u8],
     mut write: impl FnMut(Record<'_>),
 ) -> Result<Option<Vec<u8>>, StateError> {
-    let mut page = Vec::new();
-    store.scan(from, Some(&END), Direction::Forward, &mut |key, value| {
-        page.push((key.to_vec(), Row::read(value)));
-        if page.len() > PAGE_ROWS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    })?;
-    let next = if page.len() > PAGE_ROWS { page.pop().map(|(key, _)| key) } else { None };
-    for (key, row) in &page {
+    let page = Page::read(store, from, &END)?;
+    for (key, value) in &page.entries {
+        let row = Row::read(value);
         let (is_old, key) = (key.starts_with(&OLD), &key[OLD.len()..]);
         let (twin, mut other) = ([if is_old { &NEW } else { &OLD }, key].concat(), None);
         store.get(&twin, &mut |value| other = Some(Row::read(value)))?;
@@ -128,7 +122,7 @@ fn compare(
         };
         write(Record { key: Some(key), value, timestamp, ..UNSTAMPED });
     }
-    Ok(next)
+    Ok(page.next)
 }
 
 struct Row {

@@ -6,6 +6,7 @@ use weir_engine::{Seed, Seeds};
 use weir_plan::Relation;
 use weir_types::Partition;
 
+use super::paging::Paging;
 use super::{Chore, Failure, Host, Task, Turn, Worked};
 use crate::partitioner::hashed_part;
 use crate::tail::Snapshot;
@@ -13,6 +14,8 @@ use crate::{Incident, IncidentKind, Partitioner, Reader};
 
 /// The sink is partitioned in its own way, so every worker reads all of it.
 pub struct Seeding {
+    /// A warm-up may have counted keys that the sink's writer never did.
+    clearing: Paging,
     seeds: Seeds,
     sink: Relation,
     unread: Range<u32>,
@@ -30,6 +33,7 @@ enum Pass {
 impl Seeding {
     pub fn new(host: &Host, sink: &Relation) -> Result<Self, Failure> {
         Ok(Self {
+            clearing: Paging::default(),
             seeds: Seeds::new(&host.deployment.plan, &*host.registry)?,
             sink: sink.clone(),
             unread: 0..host.deployment.sink_partitions,
@@ -46,7 +50,14 @@ impl Chore for Seeding {
         turn: &mut Turn<'_, '_>,
         reader: &mut dyn Reader,
     ) -> Result<Option<Worked>, Failure> {
-        let (host, Self { seeds, sink, unread, reading, pass }) = (turn.host, self);
+        let (host, Self { clearing, seeds, sink, unread, reading, pass }) = (turn.host, self);
+        let cleared = clearing.next(tasks, turn, |_, page, context| {
+            page.entries.iter().for_each(|(key, _)| context.output.state(key, None));
+            Ok(())
+        })?;
+        if cleared.is_some() {
+            return Ok(cleared);
+        }
         let (topic, partitions) = (&sink.topic.name, host.deployment.sink_partitions);
         let Some((partition, snapshot)) = reading.as_mut().filter(|it| !it.1.is_complete()) else {
             if Range::is_empty(unread) && *pass == (Pass::All { saw_misplaced: true }) {

@@ -127,7 +127,10 @@ impl Session {
             return Err(incident.into());
         }
         if outcome.is_err() || self.is_full(host) {
+            // What time alone has made a task write may be input to another.
+            let writes = self.tasks.iter().any(Task::is_dirty);
             self.commit(host, rows, Task::is_idle)?;
+            return outcome.map(|worked| Worked(worked.0 || writes));
         }
         outcome
     }

@@ -2,7 +2,9 @@
 
 mod commits;
 mod joins;
+mod lifetimes;
 mod pull;
 mod rig;
 mod size;
 mod time;
+mod totals;

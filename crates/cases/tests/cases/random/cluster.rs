@@ -5,53 +5,23 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use serde_json::json;
 use weir_engine::{Table, TableRow};
-use weir_formats::{NoRegistry, Registry};
-use weir_plan::{KeyWindow, Plan};
+use weir_formats::NoRegistry;
+use weir_plan::KeyWindow;
 use weir_runtime::{
-    Budget, CoPartitioning, Deployment, Log, ManualClock, MemoryLog, MemoryStore, Ordinal,
-    Partitioner, QueryId, Request, Services, Step, StoredRecord, TopicSpec, Worker, deploy,
+    Activity, Budget, CoPartitioning, Deployment, ManualClock, MemoryLog, MemoryStore, Ordinal,
+    Partitioner, QueryId, Request, Services, Step, StoredRecord, Worker, deploy,
 };
-use weir_sql::{Effect, Environment, Session};
-use weir_types::{Partition, Record, Timestamp, Value};
+use weir_types::{Partition, Timestamp, Value};
 
 use super::Row;
-use super::input::{BURST, Event, Input, SOURCES};
+use super::input::{BURST, Input};
 use super::queries::Query;
+use super::sources::{self, append, compile};
 
 const COMMIT_INTERVAL: i64 = 100;
-const IDLE_TIMEOUT: i64 = 1_000_000_000;
-
-struct Anywhere;
-
-impl Environment for Anywhere {
-    fn registry(&self) -> &dyn Registry {
-        &NoRegistry
-    }
-
-    fn partitions(&self, _: &str) -> Option<u32> {
-        None
-    }
-}
-
-fn compile(sql: &str) -> Plan {
-    let mut session = Session::default();
-    let statements = weir_sql::parse(&format!("{SOURCES}{sql}")).unwrap();
-    let effects = statements.iter().map(|statement| session.execute(statement, &Anywhere));
-    match effects.collect::<Vec<_>>().pop() {
-        Some(Ok(Effect::Query(plan))) => plan,
-        other => panic!("{sql}: {other:?}"),
-    }
-}
-
-fn append(log: &MemoryLog, event: &Event, partition: impl FnOnce(&[u8]) -> Partition) {
-    let key = event.k.to_be_bytes();
-    let value = event.v.map(|v| json!({"G": event.g, "V": v}).to_string());
-    let (value, timestamp) = (value.as_ref().map(String::as_bytes), Timestamp(event.time));
-    let record = Record { key: Some(&key), value, timestamp, ..Record::default() };
-    log.append(event.topic, partition(&key), record).unwrap();
-}
+/// Far longer than a run, and far shorter than the life of a tombstone.
+const IDLE_TIMEOUT: i64 = 3_600_000;
 
 pub struct Cluster {
     log: MemoryLog,
@@ -62,13 +32,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Feeds all of `input`, then lets the clock close what is still open.
+    /// Feeds all of `input`.
     pub fn run(rng: &mut Rng, query: &Query, input: &Input, about: &str) -> Self {
-        let log = MemoryLog::default();
         let partitions = if query.late.is_some() { 1 } else { rng.u32(1..=4) };
-        for name in ["a", "b", "t", "u"].map(String::from) {
-            log.create_topic(&TopicSpec { name, partitions, ..TopicSpec::default() }).unwrap();
-        }
+        let log = sources::log(partitions);
         let in_place = |key: &[u8]| Partitioner::Murmur2.partition(key, partitions);
         let scatters = query.can_scatter && input.is_backlog && rng.bool();
         let at_start = if input.is_backlog || query.needs_backlog { input.events.len() } else { 0 };
@@ -94,7 +61,6 @@ impl Cluster {
             }
             cluster.race(rng, 10);
         }
-        cluster.time_out();
         cluster
     }
 
@@ -145,6 +111,10 @@ impl Cluster {
         for _ in 0..10_000 {
             let steps: Vec<_> = (0..self.workers.len()).map(|n| self.step(n)).collect();
             if steps.iter().all(|step| *step == Step::Idle) {
+                for (worker, _) in &self.workers {
+                    let activity = worker.monitor().status().activity;
+                    assert_eq!(activity, Activity::Running, "{}", self.about);
+                }
                 return;
             }
             self.clock.advance(COMMIT_INTERVAL / 3);
@@ -152,7 +122,8 @@ impl Cluster {
         panic!("{}: never idle: {:?}", self.about, self.workers[0].0.monitor().status());
     }
 
-    fn time_out(&mut self) {
+    /// Lets the clock close what is still open.
+    pub fn time_out(&mut self) {
         self.clock.advance(IDLE_TIMEOUT);
         self.settle();
     }

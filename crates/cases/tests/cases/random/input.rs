@@ -4,25 +4,11 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-pub const SOURCES: &str = "
-    CREATE STREAM a (k BIGINT KEY, g BIGINT, v BIGINT) WITH (kafka_topic='a', value_format='JSON');
-    CREATE STREAM b (k BIGINT KEY, g BIGINT, v BIGINT) WITH (kafka_topic='b', value_format='JSON');
-    CREATE TABLE t (k BIGINT PRIMARY KEY, g BIGINT, v BIGINT) WITH (kafka_topic='t', value_format='JSON');
-    CREATE TABLE u (k BIGINT PRIMARY KEY, g BIGINT, v BIGINT) WITH (kafka_topic='u', value_format='JSON');";
+pub use super::sources::Event;
 
 /// The most records that arrive while the workers race each other.
 pub const BURST: usize = 24;
 const LONGEST_STEP: i64 = 4;
-
-#[derive(Clone, Copy)]
-pub struct Event {
-    pub topic: &'static str,
-    pub time: i64,
-    pub k: i64,
-    pub g: Option<i64>,
-    /// None deletes a table's row.
-    pub v: Option<i64>,
-}
 
 pub struct Input {
     pub events: Vec<Event>,

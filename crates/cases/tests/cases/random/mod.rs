@@ -4,9 +4,12 @@
 //! `WEIR_SEEDS=from..to` runs other seeds.
 
 mod cluster;
+mod expiring;
 mod input;
 mod late;
+mod nested;
 mod queries;
+mod sources;
 
 use std::ops::Range;
 
@@ -33,6 +36,13 @@ fn check(choose: fn(&mut Rng, &Input) -> Query) {
         let mut query = choose(rng, &input);
         let about = format!("seed {seed}: {}", query.sql);
         let mut cluster = Cluster::run(rng, &query, &input, &about);
+        if let Some(mut rows) = query.before_timeout.take() {
+            rows.sort();
+            assert_same(&cluster.written(&query), &rows, &format!("the sink at first, {about}"));
+            assert_same(&cluster.readable(), &rows, &format!("pull queries at first, {about}"));
+            results += rows.len();
+        }
+        cluster.time_out();
         query.expected.sort();
         assert_eq!(cluster.dead_letters(), query.late.unwrap_or(0), "{about}");
         assert_same(&cluster.written(&query), &query.expected, &format!("the sink, {about}"));
@@ -107,4 +117,29 @@ fn joins_of_three_match_a_batch_evaluation() {
 #[test]
 fn foreign_key_joins_match_a_batch_evaluation() {
     check(queries::foreign_key_join);
+}
+
+#[test]
+fn groups_expire_and_start_afresh() {
+    check(expiring::groups);
+}
+
+#[test]
+fn expired_rows_leave_what_comes_from_their_table() {
+    check(expiring::rows);
+}
+
+#[test]
+fn rankings_of_windows_match_a_batch_evaluation() {
+    check(expiring::ranked_windows);
+}
+
+#[test]
+fn duplicates_are_dropped_for_their_time_to_live() {
+    check(expiring::duplicates);
+}
+
+#[test]
+fn queries_of_several_steps_match_a_batch_evaluation() {
+    check(nested::query);
 }

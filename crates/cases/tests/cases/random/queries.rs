@@ -21,6 +21,8 @@ pub struct Query {
     pub can_scatter: bool,
     /// How many records are late, if any can be. Stream time is then that of a single partition.
     pub late: Option<usize>,
+    /// The results before the idle timeout, if that expires some.
+    pub before_timeout: Option<Vec<Row>>,
 }
 
 impl Query {
@@ -29,7 +31,7 @@ impl Query {
         Self { sql, expected, is_readable: true, ..Self::default() }
     }
 
-    fn stream(select: String, expected: Vec<Row>) -> Self {
+    pub fn stream(select: String, expected: Vec<Row>) -> Self {
         let sql = format!("CREATE STREAM result AS {select};");
         Self { sql, expected, appends: true, ..Self::default() }
     }
@@ -38,7 +40,7 @@ impl Query {
 type Column = fn(&Event) -> Option<i64>;
 
 /// The key, or a column that takes a shuffle.
-fn column(rng: &mut Rng) -> (&'static str, Column) {
+pub fn column(rng: &mut Rng) -> (&'static str, Column) {
     if rng.bool() { ("k", |event| Some(event.k)) } else { ("g", |event| event.g) }
 }
 
@@ -185,11 +187,14 @@ pub fn stream_join(rng: &mut Rng, input: &Input) -> Query {
 
 pub fn stream_table_join(rng: &mut Rng, input: &Input) -> Query {
     let ((kind, keeps_left, _), (on, key)) = (join_kind(rng, 2), column(rng));
-    let select = format!("SELECT a.{on}, a.v AS x, t.v AS y FROM a {kind} t ON a.{on} = t.k");
+    let broadcasts = rng.bool();
+    let kept = if broadcasts { "/*+ BROADCAST(t) */ a.k" } else { &format!("a.{on}") };
+    let select = format!("SELECT {kept}, a.v AS x, t.v AS y FROM a {kind} t ON a.{on} = t.k");
     let table = input.of("t");
     let result = |a: Event| {
         let found = as_of(&table, key(&a), a.time).and_then(|row| row.v);
-        (keeps_left || found.is_some()).then(|| vec![key(&a), a.v, found])
+        let kept = if broadcasts { Some(a.k) } else { key(&a) };
+        (keeps_left || found.is_some()).then(|| vec![kept, a.v, found])
     };
     let expected = input.of("a").into_iter().filter_map(result).collect();
     Query { needs_backlog: true, ..Query::stream(select, expected) }

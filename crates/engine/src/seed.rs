@@ -2,10 +2,10 @@
 
 use weir_formats::{Part, Registry, RegistryError};
 use weir_plan::{
-    Aggregate, Emit, ExprKind, Node, Plan, Relation, RelationKind, Scan, ScanColumn, TimeSource,
-    WindowShape,
+    Aggregate, Emit, ExprKind, Format, FormatKind, Node, Plan, Relation, RelationKind, Scan,
+    ScanColumn, TimeSource, WindowShape,
 };
-use weir_types::{Arena, ColumnKind, Partition, Record, Timestamp, key};
+use weir_types::{Arena, ColumnKind, Partition, Record, Timestamp, Value, key};
 
 use crate::BuildError;
 use crate::expression::describe;
@@ -41,7 +41,7 @@ fn scan(plan: &Plan) -> Result<(Scan, &Aggregate), String> {
             _ => return Err(no_totals.into()),
         }
     };
-    check(aggregate)?;
+    check(aggregate, &sink.value_format)?;
     let column = |(number, call): (usize, &weir_plan::Call)| {
         let found = bare.iter().find(|(_, here)| *here == number);
         let missing = || format!("{} is not a column of the sink by itself", call.function);
@@ -52,18 +52,29 @@ fn scan(plan: &Plan) -> Result<(Scan, &Aggregate), String> {
     Ok((Scan { source, columns }, aggregate))
 }
 
-fn check(aggregate: &Aggregate) -> Result<(), String> {
+fn check(aggregate: &Aggregate, format: &Format) -> Result<(), String> {
     if aggregate.input.kind() == RelationKind::Table {
         return Err("an aggregate of a table is rebuilt from that table; set `emitFrom`".into());
     }
     if aggregate.window.is_some_and(|window| window.emit == Emit::Final) {
         return Err("EMIT FINAL keeps open windows out of the sink; set `emitFrom`".into());
     }
+    let loses_null = matches!(format.kind, FormatKind::Protobuf | FormatKind::ProtobufNosr)
+        && format.nullable.is_none();
     for call in &aggregate.calls {
         let function = weir_functions::aggregate(&call.function, &describe(&call.arguments));
-        if call.distinct || !function.map_err(|error| error.0)?.is_seedable() {
+        let function = function.map_err(|error| error.0)?;
+        if call.distinct || !function.is_seedable() {
             let name = if call.distinct { "COUNT(DISTINCT)" } else { &call.function };
             return Err(format!("{name} keeps more than its result"));
+        }
+        let arena = Arena::new();
+        if loses_null && matches!(function.result(&function.start(), &arena), Ok(Value::Null)) {
+            return Err(format!(
+                "{} can be NULL, which this {} sink writes as zero or empty; set `emitFrom`",
+                call.function,
+                format.kind.name()
+            ));
         }
     }
     Ok(())

@@ -83,6 +83,11 @@ impl Facts {
         self.all.push((subject, format!("{fact:?}")));
     }
 
+    /// Adds a fact that means something else on the other side of a step.
+    fn add_placed(&mut self, subject: Subject, fact: impl Debug) {
+        self.add(subject, (self.about(Subject::Steps).count(), fact));
+    }
+
     /// `filters` is what a filter here bears on, given what takes the node's rows.
     fn walk(&mut self, node: &Node, filters: Option<Subject>) -> Meaning {
         let below = match node {
@@ -99,7 +104,7 @@ impl Facts {
             Node::Scan(scan) => self.scan(scan, &mut own),
             Node::Filter { predicate, .. } => {
                 if let Some(subject) = filters.or(is_table.then_some(Subject::Admitted)) {
-                    self.add(subject, own.expr(predicate));
+                    self.add_placed(subject, own.expr(predicate));
                 }
             }
             Node::Rekey { purpose: Purpose::Group, .. } => {
@@ -112,7 +117,7 @@ impl Facts {
             // Its rows are counted as often as its functions give results.
             Node::Explode { calls, .. } => {
                 if let Some(subject) = filters {
-                    self.add(subject, inputs[0].calls(calls));
+                    self.add_placed(subject, inputs[0].calls(calls));
                 }
             }
             Node::Aggregate(_) => {

@@ -150,9 +150,23 @@ impl Meaning<'_> {
 
 #[cfg(test)]
 mod tests {
-    use weir_formats::NoRegistry;
+    use weir_formats::{MemoryRegistry, NoRegistry, SchemaText};
 
     use super::*;
+
+    #[test]
+    fn an_avro_key_that_still_has_its_window_is_compared_as_bytes() {
+        let record = r#"{"type":"record","name":"K","fields":[{"name":"ID","type":"int"}]}"#;
+        for schema in [record, r#""int""#] {
+            let registry = MemoryRegistry::default();
+            let schema = SchemaText::new(SchemaKind::Avro, schema.to_owned());
+            let id = registry.register("t-key", &schema).unwrap();
+            let mut codec = Codec::new(None, "t", Part::Key, &registry).unwrap();
+            let key = [&[0][..], &id.to_be_bytes(), &[14], &1000_i64.to_be_bytes()].concat();
+            assert!(matches!(codec.read(Some(&key[..6])).unwrap(), Meaning::Value(_)));
+            assert!(matches!(codec.read(Some(&key)).unwrap(), Meaning::Bytes(all) if all == key));
+        }
+    }
 
     #[test]
     fn json_means_the_same_whatever_its_spelling_and_no_digit_is_lost() {

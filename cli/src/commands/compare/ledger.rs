@@ -109,6 +109,18 @@ impl Ledger {
     }
 }
 
+impl Tally {
+    /// Tables whose records have no keys have no rows, which is no proof that they are equal.
+    pub fn check_compared(&self) -> anyhow::Result<()> {
+        let Self { equal, changed, only: [left, right], keyless } = *self;
+        anyhow::ensure!(
+            keyless == 0 || equal + changed + left + right > 0,
+            "no row was compared, and {keyless} records have no key; use --as stream"
+        );
+        Ok(())
+    }
+}
+
 impl Account {
     /// Only time tells which of a key's records in two partitions is the later.
     fn add(&mut self, entry: Entry) {
@@ -197,6 +209,13 @@ mod tests {
         let right = [(1, 6, 0, 0), (2, 7, 0, 0), (4, 2, 0, 0), (6, 1, 0, 0), (0, 1, 0, 0)];
         let tally = Tally { equal: 2, changed: 1, only: [1, 1], keyless: 1 };
         assert_eq!(settle(Shape::Table, [&left, &right]), (tally, 2));
+    }
+
+    #[test]
+    fn tables_of_keyless_records_alone_are_not_called_equal() {
+        let check = |left| settle(Shape::Table, [left, &[]]).0.check_compared();
+        assert!(check(&[(0, 1, 0, 0)]).unwrap_err().to_string().contains("--as stream"));
+        assert!(check(&[(0, 1, 0, 0), (1, 1, 0, 0)]).is_ok() && check(&[]).is_ok());
     }
 
     #[test]

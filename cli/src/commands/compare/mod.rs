@@ -52,6 +52,7 @@ pub fn run(options: &Options) -> Result<Verdict> {
         topic.digest(side, |entry| ledger.add(entry).context("cannot write a temporary file"))?;
     }
     let (tally, differences) = ledger.settle(options.limit.into())?;
+    tally.check_compared()?;
     for difference in differences {
         print_difference(options, &mut topics, difference)?;
     }

@@ -1,6 +1,6 @@
 //! Aggregates that keep a group's values cost the same for each row, and leave nothing behind.
 
-use crate::rig::Rig;
+use crate::rig::{Rig, plan};
 
 #[test]
 fn a_row_costs_a_few_reads_and_writes_however_many_values_its_group_has() {
@@ -37,5 +37,23 @@ fn the_values_of_a_window_or_a_group_expire_with_it() {
             }
         }
         assert!((5..60).contains(&rig.state.entries.len()), "{}: {rest}", rig.state.entries.len());
+    }
+}
+
+#[test]
+fn a_sink_that_writes_null_as_zero_seeds_only_what_is_never_null() {
+    let seedable = |format: &str, call: &str| {
+        let select = format!("SELECT k, {call} AS n FROM a GROUP BY k");
+        weir_engine::seedable(&plan(&format!("CREATE TABLE r WITH ({format}) AS {select}")))
+    };
+    let plain = "value_format='PROTOBUF_NOSR'";
+    let nullable = format!("{plain}, value_protobuf_nullable_representation='OPTIONAL'");
+    for name in ["MIN", "MAX", "EARLIEST_BY_OFFSET", "LATEST_BY_OFFSET"] {
+        let call = format!("{name}(v)");
+        assert!(seedable(plain, &call).unwrap_err().starts_with(&format!("{name} can be NULL")));
+        assert_eq!(seedable(&nullable, &call), Ok(()));
+    }
+    for call in ["COUNT(v)", "SUM(v)", "COLLECT_LIST(v)", "TOPK(v, 2)", "HISTOGRAM(k)"] {
+        assert_eq!(seedable(plain, call), Ok(()), "{call}");
     }
 }

@@ -49,7 +49,9 @@ impl Groups {
             encoded: Vec::new(),
         };
         if key.is_empty() {
-            groups.open();
+            let totals = start(&groups.calls);
+            groups.size = size(&[], &totals);
+            groups.totals.insert(Box::default(), totals);
         }
         Ok(groups)
     }
@@ -62,9 +64,13 @@ impl Groups {
     pub fn add(&mut self, row: &Row<'_>, arena: &Arena) -> Result<(), Error> {
         self.encoded.clear();
         key::write(row.eval_all(&self.key, arena), &mut self.encoded);
-        let Some(totals) = self.totals.get_mut(self.encoded.as_slice()) else {
-            self.open();
-            return self.add(row, arena);
+        let totals = match self.totals.get_mut(self.encoded.as_slice()) {
+            Some(totals) => totals,
+            None => {
+                let totals = start(&self.calls);
+                self.size += size(&self.encoded, &totals);
+                self.totals.entry(self.encoded.as_slice().into()).or_insert(totals)
+            }
         };
         for (call, total) in self.calls.iter().zip(totals) {
             self.size -= total.size();
@@ -86,18 +92,6 @@ impl Groups {
         let key = key::read(&mut &*arena.alloc_slice_copy(&key), self.key.len(), arena)?;
         let row = Row { key, window: None, values, timestamp: Timestamp::MIN };
         Ok(Some(row).filter(|row| row.passes(self.having.as_ref(), arena)))
-    }
-
-    /// Adds the group whose key was encoded last.
-    fn open(&mut self) {
-        let start = |call: &Compiled| Total {
-            accumulator: call.function.start(),
-            seen: BTreeSet::new(),
-            seen_size: 0,
-        };
-        let totals: Box<[_]> = self.calls.iter().map(start).collect();
-        self.size += size(&self.encoded, &totals);
-        self.totals.insert(self.encoded.as_slice().into(), totals);
     }
 }
 
@@ -149,6 +143,16 @@ impl Total {
     fn size(&self) -> usize {
         size_of::<Self>() + self.accumulator.heap_size() + self.seen_size
     }
+}
+
+/// The totals of a group that has no rows.
+fn start(calls: &[Compiled]) -> Box<[Total]> {
+    let total = |call: &Compiled| Total {
+        accumulator: call.function.start(),
+        seen: BTreeSet::new(),
+        seen_size: 0,
+    };
+    calls.iter().map(total).collect()
 }
 
 fn size(key: &[u8], totals: &[Total]) -> usize {

@@ -152,6 +152,13 @@ fn order_by_takes_an_alias_an_unselected_column_or_an_aggregate() {
 }
 
 #[test]
+fn a_key_that_is_never_the_same_gives_each_row_a_group() {
+    let world = filled([json!({"a": 1}), json!({"a": 1})]);
+    let rows = world.rows("SELECT COUNT(*) FROM things GROUP BY CONCAT(k, UUID());");
+    assert_eq!(Value::from(rows), json!([[1], [1]]));
+}
+
+#[test]
 fn what_has_no_answer_is_refused_with_the_reason() {
     let world = filled([json!({"a": i32::MAX, "d": 99}), json!({"a": 1, "d": 99})]);
     for (sql, reason) in [

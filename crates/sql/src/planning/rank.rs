@@ -10,7 +10,7 @@ use super::{KeyPart, Output, Planner, Query, Reader, key, output};
 use crate::error::{Result, Span};
 use crate::syntax::ast::{self, ExprKind as Syntax, Item};
 use crate::typing::numbering::{Over, number, replace_number};
-use crate::typing::{Place, constant};
+use crate::typing::{Place, check_repeatable, constant};
 
 /// The most places in a group. One row can move all of them.
 const PLACES: u32 = 1000;
@@ -122,6 +122,10 @@ impl Planner<'_> {
         let is_newest_first =
             |key: &SortKey| key.descending && self.binder.scope.is_arrival(&key.value);
         let is_stream = flow.node.kind() == RelationKind::Stream;
+        if !is_stream {
+            let mut order = numbering.order.iter();
+            order.try_for_each(|key| check_repeatable(&key.value, numbering.span))?;
+        }
         let ties = match is_stream && numbering.order.iter().any(is_newest_first) {
             true => Ties::Later,
             false => Ties::Earlier,

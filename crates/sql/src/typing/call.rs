@@ -15,6 +15,9 @@ use crate::syntax::ast::{self, Name};
 
 const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "NEGATE"];
 
+/// With no arguments, these give another value each time.
+const VOLATILE: [&str; 4] = ["RANDOM", "UUID", "UNIX_TIMESTAMP", "UNIX_DATE"];
+
 /// The aggregates of a query, or its table functions: it cannot have both.
 #[derive(Default)]
 pub(crate) struct Calls {
@@ -111,6 +114,9 @@ impl Binder<'_> {
             return Err(span
                 .invalid(format!("{} cannot take back a row, as reading a table needs", name.text))
                 .fix("read a stream, or use an aggregate such as COUNT, SUM, AVG, MIN or MAX"));
+        }
+        if self.retracts && (distinct || matches!(name.text.as_str(), "MIN" | "MAX")) {
+            arguments.iter().chain(&filter).try_for_each(|it| check_repeatable(it, span))?;
         }
         let call = Call { function: name.text.clone(), arguments, distinct, filter };
         let position = self.calls.position(call);
@@ -219,6 +225,22 @@ impl Binder<'_> {
             }
         });
         Ok((converted.collect::<Result<_>>()?, signature))
+    }
+}
+
+/// Checks an expression that is worked out again to find the row that leaves a table.
+pub(crate) fn check_repeatable(expr: &Expr, span: Span) -> Result<()> {
+    match &expr.kind {
+        ExprKind::Call { function, arguments }
+            if arguments.is_empty() && VOLATILE.contains(&function.as_str()) =>
+        {
+            Err(span
+                .invalid(format!(
+                    "{function}() gives another value each time, so a table's row could not be taken back"
+                ))
+                .fix("compute the value in a table of its own first, and read that"))
+        }
+        _ => expr.children().into_iter().try_for_each(|child| check_repeatable(child, span)),
     }
 }
 

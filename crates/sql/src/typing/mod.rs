@@ -15,7 +15,7 @@ use weir_plan::{Expr, ExprKind};
 use weir_types::SqlType;
 
 use self::call::Modifiers;
-pub(crate) use self::call::{Calls, unknown as unknown_function};
+pub(crate) use self::call::{Calls, check_repeatable, unknown as unknown_function};
 use self::numbering::Over;
 use self::scope::Scope;
 use self::types::Budget;

@@ -111,6 +111,18 @@ fn columns_that_are_worked_out_alike_in_two_steps_are_told_apart() {
 }
 
 #[test]
+fn a_filter_cannot_move_across_a_step_that_stores_rows() {
+    let query = |before, after| {
+        plan(&format!(
+            "CREATE TABLE out AS SELECT bike, COUNT(*) AS n FROM (SELECT * FROM trips {before}
+            QUALIFY ROW_NUMBER() OVER (PARTITION BY bike) = 1) {after} GROUP BY bike"
+        ))
+    };
+    let change = compare(&query("WHERE km > 1", ""), &query("", "WHERE km > 1"));
+    assert!(matches!(&change, Change::Incompatible(it) if it.contains("WHERE")), "{change:?}");
+}
+
+#[test]
 fn state_that_comes_from_tables_alone_is_refilled() {
     for (sql, from, to) in [
         (TABLE, "ward = 1", "ward = 2"),

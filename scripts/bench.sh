@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Builds Weir and its peer, and measures them on a broker of their own. See docs/performance.md.
+# Builds Weir and its peers, and measures them on a broker of their own. See docs/performance.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-scripts/install.sh build streams
+scripts/install.sh build streams flink
 # shellcheck source=scripts/env.sh
 source scripts/env.sh
 
 cargo build --locked --release -p weir -p weir-bench
 scripts/build-streams.sh
+scripts/build-flink.sh
 export WEIR_LOG=warn
 # shellcheck disable=SC2016 # the broker's folder is only known inside
 KAFKA_JVM="-Xmx1g -XX:+UseParallelGC" scripts/kafka.sh run bash -c \
-  '"$CARGO_TARGET_DIR/release/weir-bench" --streams "$WEIR_CACHE/streams" --broker-pid "$(<"$WEIR_TEST_KAFKA_DIR/pid")"'
+  '"$CARGO_TARGET_DIR/release/weir-bench" --peers "$WEIR_CACHE" --broker-pid "$(<"$WEIR_TEST_KAFKA_DIR/pid")"'

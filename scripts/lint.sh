@@ -2,7 +2,7 @@
 # Checks the format, lints and types of every language here, the chart, and the generated files.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-scripts/install.sh build lint helm clients streams
+scripts/install.sh build lint helm clients streams flink
 # shellcheck source=scripts/env.sh
 source scripts/env.sh
 set -x
@@ -14,6 +14,7 @@ actionlint
 helm lint --strict charts/*
 scripts/check-deploy.sh
 scripts/build-streams.sh
+scripts/build-flink.sh
 
 (
   cd tests/clients

@@ -6,6 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use anyhow::Result;
 use weir_tests::Topic;
 
+use crate::workloads::CLOSING_KEY;
+
 /// What of a sink is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sink {
@@ -25,6 +27,9 @@ pub struct Answer {
 
 impl Answer {
     pub fn add(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+        if key.as_ref().starts_with(CLOSING_KEY.as_bytes()) {
+            return;
+        }
         let mut hasher = DefaultHasher::new();
         (key.as_ref(), value.as_ref()).hash(&mut hasher);
         self.rows += 1;

@@ -1,5 +1,6 @@
-//! Starts each engine's process.
+//! Starts each engine's process, and stops and starts it again.
 
+use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Child, Command};
@@ -11,8 +12,27 @@ use weir_tests::{Namespace, Query, TOKEN, Topic};
 use crate::Options;
 use crate::workloads::Workload;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    Weir,
+    Streams,
+    Flink,
+}
+
+/// What differs between the measures.
+#[derive(Clone, Copy)]
+pub struct Setup {
+    /// In milliseconds.
+    pub commit_interval: i64,
+    /// Of Weir.
+    pub workers: u32,
+    /// Where Kafka Streams serves its totals.
+    pub serve: Option<SocketAddr>,
+}
+
 pub struct Engine {
-    pub name: &'static str,
+    pub kind: Kind,
+    /// That of its first process.
     pub pid: u32,
     /// The consumer group that shows how far it has committed.
     pub group: String,
@@ -22,40 +42,60 @@ pub struct Engine {
 
 enum Process {
     Weir(Box<Query>),
-    Streams { jvm: Child, _state: TempDir },
+    Java(Box<Java>),
+}
+
+struct Java {
+    command: Command,
+    jvm: Child,
+    state: TempDir,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Weir => "Weir",
+            Self::Streams => "Kafka Streams",
+            Self::Flink => "Flink",
+        }
+    }
+
+    /// In MiB.
+    fn heap(self, workload: &Workload) -> u32 {
+        match (self, workload.name) {
+            // It runs out of the smaller heap while it loads a million table rows.
+            (Self::Streams, "stream-table") => 768,
+            _ => 384,
+        }
+    }
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { commit_interval: 1000, workers: 1, serve: None }
+    }
 }
 
 impl Engine {
-    pub fn weir(namespace: &mut Namespace, workload: &Workload, options: &Options) -> Result<Self> {
-        let mut request = namespace.plan(&workload.sql())?;
-        request.settings.commit_interval = 1000;
-        let mut query = Query::new(namespace, namespace.deploy(&request)?)?;
-        query.workers[0].arguments = vec![format!("--memory={}", options.weir_memory << 20)];
-        query.start()?;
-        Ok(Self {
-            name: "Weir",
-            pid: query.workers[0].pid()?,
-            group: request.query.to_string(),
-            sink: query.sink.clone(),
-            process: Process::Weir(Box::new(query)),
-        })
-    }
-
-    /// With an address, it serves its totals there.
-    pub fn streams(
-        namespace: &Namespace,
+    pub fn start(
+        kind: Kind,
+        namespace: &mut Namespace,
         workload: &Workload,
+        setup: Setup,
         options: &Options,
-        serve: Option<SocketAddr>,
     ) -> Result<Self> {
-        let sink = namespace.topic("streams-results").create(crate::PARTITIONS)?;
-        let state = TempDir::with_prefix("weir-streams.")?;
-        let in_jars = |name| Path::new(&options.streams).join(name).display().to_string();
-        // It runs out of the smaller heap while it loads a million table rows.
-        let heap = if workload.name == "stream-table" { 768 } else { 384 };
-        let jvm = Command::new("java")
+        let (peer, jvm_options) = match kind {
+            Kind::Weir => return Self::start_weir(namespace, workload, setup, options),
+            Kind::Streams => ("streams", &options.streams_jvm),
+            Kind::Flink => ("flink", &options.flink_jvm),
+        };
+        let sink = namespace.topic(&format!("{peer}-results")).create(workload.size.partitions)?;
+        let (state, heap) = (TempDir::with_prefix("weir-peer.")?, kind.heap(workload));
+        let in_jars = |name| options.peers.join(peer).join(name).display().to_string();
+        let mut command = Command::new("java");
+        command
             .args([format!("-Xms{heap}m"), format!("-Xmx{heap}m")])
-            .args(options.streams_jvm.split_whitespace())
+            .args(jvm_options.split_whitespace())
             .arg("-XX:-UseDynamicNumberOfCompilerThreads")
             .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=error")
             // RocksDB's native library is unpacked there, and a killed JVM would leave it.
@@ -63,49 +103,110 @@ impl Engine {
             .args(["-cp", &[in_jars("classes"), in_jars("*")].join(":"), "Peer"])
             .args([workload.name, &namespace.broker, &namespace.name])
             .arg(state.path())
-            .args(serve.iter().flat_map(|address| [format!("http://{address}"), TOKEN.to_owned()]))
-            .spawn()
-            .context("starting java")?;
+            .arg(setup.commit_interval.to_string())
+            .args(setup.serve.iter().flat_map(|it| [format!("http://{it}"), TOKEN.to_owned()]));
+        let jvm = command.spawn().context("starting java")?;
+        let (pid, group) = (jvm.id(), format!("{}.{peer}", namespace.name));
+        let process = Process::Java(Box::new(Java { command, jvm, state }));
+        Ok(Self { kind, pid, group, sink, process })
+    }
+
+    pub fn weir(namespace: &mut Namespace, workload: &Workload, options: &Options) -> Result<Self> {
+        Self::start_weir(namespace, workload, Setup::default(), options)
+    }
+
+    fn start_weir(
+        namespace: &mut Namespace,
+        workload: &Workload,
+        setup: Setup,
+        options: &Options,
+    ) -> Result<Self> {
+        let mut request = namespace.plan(&workload.sql())?;
+        (request.settings.commit_interval, request.workers) =
+            (setup.commit_interval, setup.workers);
+        let mut query = Query::new(namespace, namespace.deploy(&request)?)?;
+        for worker in &mut query.workers {
+            worker.arguments = vec![format!("--memory={}", options.weir_memory << 20)];
+        }
+        query.start()?;
         Ok(Self {
-            name: "Kafka Streams",
-            pid: jvm.id(),
-            group: format!("{}.streams", namespace.name),
-            sink,
-            process: Process::Streams { jvm, _state: state },
+            kind: Kind::Weir,
+            pid: query.workers[0].pid()?,
+            group: request.query.to_string(),
+            sink: query.sink.clone(),
+            process: Process::Weir(Box::new(query)),
         })
     }
 
     pub fn query(&self) -> Result<&Query> {
-        let Process::Weir(query) = &self.process else { bail!("{} is not Weir", self.name) };
+        let Process::Weir(query) = &self.process else { bail!("{} is not Weir", self.kind.name()) };
         Ok(query)
     }
 
+    pub fn pids(&self) -> Result<Vec<u32>> {
+        match &self.process {
+            Process::Weir(query) => query.workers.iter().map(|worker| worker.pid()).collect(),
+            Process::Java(java) => Ok(vec![java.jvm.id()]),
+        }
+    }
+
     pub fn check_alive(&mut self) -> Result<()> {
-        let exit = match &mut self.process {
-            Process::Weir(query) => query.workers[0].exit_status()?,
-            Process::Streams { jvm, .. } => jvm.try_wait()?,
+        let exits: Vec<_> = match &mut self.process {
+            Process::Weir(query) => query.workers.iter_mut().map(|it| it.exit_status()).collect(),
+            Process::Java(java) => vec![java.jvm.try_wait().map_err(Into::into)],
         };
-        match exit {
-            Some(status) => bail!("{} has exited with {status}", self.name),
+        match exits.into_iter().find_map(Result::transpose).transpose()? {
+            Some(status) => bail!("{} has exited with {status}", self.kind.name()),
             None => Ok(()),
         }
     }
 
     pub fn freeze(&self) -> Result<()> {
-        weir_tests::signal(self.pid, "STOP")
+        self.pids()?.into_iter().try_for_each(|pid| weir_tests::signal(pid, "STOP"))
     }
 
     pub fn thaw(&self) -> Result<()> {
-        weir_tests::signal(self.pid, "CONT")
+        self.pids()?.into_iter().try_for_each(|pid| weir_tests::signal(pid, "CONT"))
+    }
+
+    /// Ends its first process as a crash would.
+    pub fn kill(&mut self) {
+        match &mut self.process {
+            Process::Weir(query) => query.workers[0].kill(),
+            Process::Java(java) => java.kill(),
+        }
+    }
+
+    /// Deletes the local state of a process that has been killed.
+    pub fn lose_volume(&self) -> Result<()> {
+        let empty =
+            |folder: &Path| fs::remove_dir_all(folder).and_then(|()| fs::create_dir(folder));
+        Ok(match &self.process {
+            Process::Weir(query) => empty(&query.workers[0].volume()),
+            Process::Java(java) => empty(java.state.path()),
+        }?)
+    }
+
+    pub fn restart(&mut self) -> Result<()> {
+        match &mut self.process {
+            Process::Weir(query) => query.workers[0].start()?,
+            Process::Java(java) => java.jvm = java.command.spawn()?,
+        }
+        self.pid = self.pids()?[0];
+        Ok(())
     }
 }
 
-impl Drop for Process {
+impl Java {
+    fn kill(&mut self) {
+        // Neither fails for a child of this process.
+        _ = self.jvm.kill();
+        _ = self.jvm.wait();
+    }
+}
+
+impl Drop for Java {
     fn drop(&mut self) {
-        if let Self::Streams { jvm, .. } = self {
-            // Neither fails for a child of this process.
-            _ = jvm.kill();
-            _ = jvm.wait();
-        }
+        self.kill();
     }
 }

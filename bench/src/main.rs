@@ -1,10 +1,14 @@
-//! Measures Weir beside Kafka Streams on a real broker. docs/performance.md gives the method.
+//! Measures Weir beside Kafka Streams and Flink on a real broker. docs/performance.md gives the method.
 
 mod answer;
 mod data;
 mod engine;
+mod floor;
+mod growth;
 mod idle;
+mod latency;
 mod pull;
+mod recovery;
 mod report;
 mod throughput;
 mod trial;
@@ -12,10 +16,12 @@ mod usage;
 mod watch;
 mod workloads;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::{Parser, value_parser};
 
-const PARTITIONS: i32 = 8;
+use crate::engine::Kind;
 
 /// scripts/bench.sh starts the broker, and gives the last two.
 #[derive(Parser)]
@@ -26,6 +32,9 @@ struct Options {
     /// The workloads to run, with commas between them.
     #[arg(long, env = "WORKLOAD", value_delimiter = ',')]
     workload: Vec<String>,
+    /// The engines to run, with commas between them. Weir comes first.
+    #[arg(long, env = "ENGINES", value_delimiter = ',', default_value = "weir,streams,flink")]
+    engines: Vec<Kind>,
     /// How many runs each figure is the median of.
     #[arg(long, env = "ROUNDS", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
@@ -39,14 +48,17 @@ struct Options {
     #[arg(long, env = "CONNECTIONS", default_value_t = 64, value_parser = value_parser!(u32).range(1..))]
     connections: u32,
     /// The worker's memory limit, in MiB. The default gives its state 200 MiB of caches, as the peer has.
-    #[arg(long, env = "WEIR_MIB", default_value_t = 432)]
+    #[arg(long, env = "WEIR_MIB", default_value_t = 528)]
     weir_memory: u64,
-    /// The options of the peer's JVM, which may replace the size of its heap.
+    /// The options of Kafka Streams' JVM, which may replace the size of its heap.
     #[arg(long, env = "STREAMS_JVM", default_value = "-XX:+UseSerialGC")]
     streams_jvm: String,
-    /// The folder with the peer's jars and classes.
+    /// The same of Flink's.
+    #[arg(long, env = "FLINK_JVM", default_value = "-XX:+UseSerialGC")]
+    flink_jvm: String,
+    /// The folder that has each peer's jars and classes in a folder of its own.
     #[arg(long)]
-    streams: String,
+    peers: PathBuf,
     #[arg(long)]
     broker_pid: u32,
 }
@@ -55,12 +67,19 @@ struct Options {
 type Measure = fn(&Options) -> Result<Vec<f64>>;
 
 /// The measures other than throughput, each of which `WORKLOAD` can name.
-const MEASURES: [(&str, Measure); 3] =
-    [("pull", pull::measure), ("scan", pull::scan::measure), ("idle", idle::measure)];
+const MEASURES: [(&str, Measure); 6] = [
+    ("latency", latency::measure),
+    ("recovery", recovery::measure),
+    ("growth", growth::measure),
+    ("pull", pull::measure),
+    ("scan", pull::scan::measure),
+    ("idle", idle::measure),
+];
 
 fn main() -> Result<()> {
     let options = Options::parse();
     let names = &options.workload;
+    ensure!(options.engines.first() == Some(&Kind::Weir), "ENGINES must begin with `weir`");
     let workloads = throughput::chosen(names, &MEASURES.map(|(name, _)| name))?;
     let (mut ratios, mut failed) = throughput::measure(workloads, &options);
     for (name, measure) in MEASURES {

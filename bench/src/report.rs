@@ -1,19 +1,27 @@
 //! Prints the table, in Markdown.
 
+use crate::engine::Kind;
+
 /// In seconds, and MiB.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Run {
+    /// Of the busiest process.
     pub cpu: f64,
     pub broker_cpu: f64,
     pub wall: f64,
     pub memory: f64,
 }
 
-pub const HEADING: &str = "\
-Each pair is Weir / Kafka Streams, which is the only peer. The ratio is of records per CPU-second.
+pub fn heading(engines: &[Kind]) -> String {
+    let names: Vec<_> = engines.iter().map(|kind| kind.name()).collect();
+    format!(
+        "Each cell is {}. The ratio is of records per CPU-second, against the faster peer.
 
-| workload      |   records | thousand records per CPU-second | ratio |   wall s | broker CPU s |  peak MiB |
-| ------------- | --------: | ------------------------------: | ----: | -------: | -----------: | --------: |";
+| workload      |   records | thousand records per CPU-second | floor | ratio |             wall s |    broker CPU s |          peak MiB |
+| ------------- | --------: | ------------------------------: | ----: | ----: | -----------------: | --------------: | ----------------: |",
+        names.join(" / ")
+    )
+}
 
 impl Run {
     /// Of each figure by itself.
@@ -40,21 +48,24 @@ pub fn failure<'a>(name: &'a str, error: &anyhow::Error) -> &'a str {
     name
 }
 
-pub fn ratio([weir, peer]: [Run; 2]) -> f64 {
-    peer.cpu / weir.cpu
+/// Of Weir's run, which is the first, if there is another.
+pub fn ratio(runs: &[Run]) -> Option<f64> {
+    runs[1..].iter().map(|peer| peer.cpu / runs[0].cpu).reduce(f64::min)
 }
 
-pub fn line(workload: &str, records: u64, runs: [Run; 2]) -> String {
-    let pair = |digits: usize, figure: &dyn Fn(Run) -> f64| {
-        runs.map(|run| format!("{:.digits$}", figure(run))).join(" / ")
+pub fn line(workload: &str, records: u64, runs: &[Run], floor: f64) -> String {
+    let cell = |digits: usize, figure: &dyn Fn(Run) -> f64| {
+        runs.iter().map(|&run| format!("{:.digits$}", figure(run))).collect::<Vec<_>>().join(" / ")
     };
+    let rate = |cpu| records as f64 / cpu / 1000.0;
     format!(
-        "| {workload:<13} | {records:>9} | {:>31} | {:>5.2} | {:>8} | {:>12} | {:>9} |",
-        pair(0, &|run| records as f64 / run.cpu / 1000.0),
-        ratio(runs),
-        pair(1, &|run| run.wall),
-        pair(1, &|run| run.broker_cpu),
-        pair(0, &|run| run.memory),
+        "| {workload:<13} | {records:>9} | {:>31} | {:>5.0} | {:>5} | {:>18} | {:>15} | {:>17} |",
+        cell(0, &|run| rate(run.cpu)),
+        rate(floor),
+        ratio(runs).map(|ratio| format!("{ratio:.2}")).unwrap_or_default(),
+        cell(1, &|run| run.wall),
+        cell(1, &|run| run.broker_cpu),
+        cell(0, &|run| run.memory),
     )
 }
 
@@ -71,6 +82,12 @@ mod tests {
     #[test]
     fn the_summary_gives_the_least_ratio_and_the_geometric_mean() {
         assert_eq!(summary(&[8.0, 2.0]), "worst ratio 2.00, geometric mean 4.00");
+    }
+
+    #[test]
+    fn the_ratio_is_against_the_faster_peer() {
+        let runs = [2.0, 9.0, 5.0].map(|cpu| Run { cpu, ..Run::default() });
+        assert_eq!((ratio(&runs), ratio(&runs[..1])), (Some(2.5), None));
     }
 
     #[test]

@@ -2,9 +2,11 @@
 
 use anyhow::{Context, Result};
 
+use crate::Options;
+use crate::engine::Setup;
 use crate::report::{self, Run};
+use crate::trial::Trial;
 use crate::workloads::{self, Workload};
-use crate::{Options, trial};
 
 /// The workloads among `names`, which may also have those of `others`; or all, if it is empty.
 pub fn chosen(names: &[String], others: &[&str]) -> Result<Vec<Workload>> {
@@ -27,13 +29,13 @@ pub fn measure(workloads: Vec<Workload>, options: &Options) -> (Vec<f64>, Vec<&'
     if workloads.is_empty() {
         return (ratios, failed);
     }
-    println!("{}", report::HEADING);
+    println!("{}", report::heading(&options.engines));
     for mut workload in workloads {
         workload.size = options.records.map_or(workload.size, |n| workload.size.scaled_to(n));
         match medians(&workload, options) {
-            Ok(runs) => {
-                println!("{}", report::line(workload.name, workload.size.measured, runs));
-                ratios.push(report::ratio(runs));
+            Ok((runs, floor)) => {
+                println!("{}", report::line(workload.name, workload.size.measured, &runs, floor));
+                ratios.extend(report::ratio(&runs));
             }
             Err(error) => failed.push(report::failure(workload.name, &error)),
         }
@@ -42,8 +44,17 @@ pub fn measure(workloads: Vec<Workload>, options: &Options) -> (Vec<f64>, Vec<&'
     (ratios, failed)
 }
 
-fn medians(workload: &Workload, options: &Options) -> Result<[Run; 2]> {
-    let rounds = (0..options.rounds).map(|round| trial::trial(workload, round, options));
-    let rounds = rounds.collect::<Result<Vec<_>>>()?;
-    Ok([0, 1].map(|engine| Run::median(rounds.iter().map(|runs| runs[engine]))))
+/// Each engine's run, and the floor's CPU seconds. The engines take turns at going first.
+fn medians(workload: &Workload, options: &Options) -> Result<(Vec<Run>, f64)> {
+    let count = options.engines.len();
+    let (mut runs, mut floors) = (vec![Vec::new(); count], Vec::new());
+    for round in 0..options.rounds as usize {
+        let mut trial = Trial::new(workload, &options.engines, Setup::default(), options)?;
+        for engine in (round..round + count).map(|turn| turn % count) {
+            runs[engine].push(trial.measure(engine, workload, options)?);
+        }
+        floors.push(trial.floor.measure(&trial.namespace)?);
+    }
+    let runs = runs.into_iter().map(|runs| Run::median(runs.into_iter()));
+    Ok((runs.collect(), report::median(floors.into_iter())))
 }

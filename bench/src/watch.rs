@@ -9,8 +9,8 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use weir_tests::{Namespace, PATIENCE};
 
 use crate::engine::Engine;
+use crate::usage;
 use crate::workloads::Side;
-use crate::{PARTITIONS, usage};
 
 /// Longer than the commit interval, so an engine with anything left would show it within this.
 const QUIET: Duration = Duration::from_millis(1500);
@@ -28,7 +28,10 @@ pub fn finish(namespace: &Namespace, engine: &mut Engine, records: u64) -> Resul
         .create()?;
     let mut inputs = TopicPartitionList::new();
     for side in Side::BOTH {
-        inputs.add_partition_range(&namespace.topic(side.topic()).name, 0, PARTITIONS - 1);
+        let name = namespace.topic(side.topic()).name;
+        let partitions =
+            consumer.fetch_metadata(Some(&name), PATIENCE)?.topics()[0].partitions().len();
+        inputs.add_partition_range(&name, 0, partitions as i32 - 1);
     }
     let (mut progress, mut progressed) = (0, Instant::now());
     let (mut cpu, mut worked) = (0.0, Instant::now());
@@ -40,14 +43,17 @@ pub fn finish(namespace: &Namespace, engine: &mut Engine, records: u64) -> Resul
         if now != progress {
             (progress, progressed) = (now, Instant::now());
         }
-        let used = usage::cpu(engine.pid)?;
+        let used = engine.pids()?.into_iter().map(usage::working_cpu).sum::<Result<f64>>()?;
         if used > cpu + IDLE_CPU {
             (cpu, worked) = (used, Instant::now());
         }
-        if committed == records && progressed.max(worked).elapsed() > QUIET {
+        // One that commits often is never that idle.
+        let is_quiet =
+            progressed.max(worked).elapsed() > QUIET || progressed.elapsed() > 10 * QUIET;
+        if committed == records && is_quiet {
             return Ok(progressed);
         }
-        let name = engine.name;
+        let name = engine.kind.name();
         ensure!(progressed.elapsed() < PATIENCE, "{name} is stuck at {committed} of {records}");
     }
 }

@@ -14,7 +14,7 @@ use weir_tests::{Namespace, Server, Servers, own_address};
 use self::client::{Route, Style};
 use self::input::Input;
 use self::table::Reading;
-use crate::engine::Engine;
+use crate::engine::{Engine, Kind, Setup};
 use crate::workloads::{Workload, by_key};
 use crate::{Options, trial, usage, watch};
 
@@ -69,7 +69,13 @@ fn weir(namespace: &mut Namespace, options: &Options) -> Result<Contender> {
 
 fn streams(namespace: &mut Namespace, options: &Options) -> Result<Contender> {
     let (address, workload) = (own_address()?, Workload { name: "pull", ..by_key() });
-    let engine = Engine::streams(namespace, &workload, options, Some(address))?;
+    let engine = Engine::start(
+        Kind::Streams,
+        namespace,
+        &workload,
+        Setup { serve: Some(address), ..Setup::default() },
+        options,
+    )?;
     let routes = vec![Route {
         name: "Kafka Streams and Netty",
         style: Style::Path,

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{Send, Side, Size, Workload, stream};
+use super::{Send, Side, Size, Workload, close, stream};
 use crate::answer::{Answer, Sink};
 use crate::data::{Data, Event, START, name};
 
-const KEYS: u64 = 100_000;
 const WINDOWED_KEYS: u64 = 10_000;
 const TUMBLING: &str = "WINDOW TUMBLING (SIZE 10 SECONDS, GRACE PERIOD 10 SECONDS)";
 
@@ -32,15 +31,19 @@ pub fn by_key() -> Workload {
     })
 }
 
+pub fn shuffle() -> Workload {
+    grouping("shuffle", "product", "", Size::thousands(500, 1000), |data, size, send| {
+        unwindowed(data, size, send, |_, event| event.product)
+    })
+}
+
 pub fn workloads() -> Vec<Workload> {
     let hopping =
         "WINDOW HOPPING (SIZE 60 SECONDS, ADVANCE BY 10 SECONDS, GRACE PERIOD 10 SECONDS)";
     let session = "WINDOW SESSION (30 SECONDS, GRACE PERIOD 10 SECONDS)";
     vec![
         by_key(),
-        grouping("shuffle", "product", "", Size::thousands(500, 1000), |data, size, send| {
-            unwindowed(data, size, send, |_, event| event.product)
-        }),
+        shuffle(),
         grouping("tumbling", "k", TUMBLING, Size::thousands(500, 1000), tumbling),
         grouping("hopping", "k", hopping, Size::thousands(200, 400), |data, size, send| {
             windowed(data, size, send, 60_000, |data| data.key(WINDOWED_KEYS))
@@ -105,7 +108,7 @@ fn unwindowed(
 ) -> Result<Answer> {
     let mut groups = HashMap::<_, Totals>::new();
     for n in 0..size.total() {
-        let (key, event) = (data.key(KEYS), data.event(n, START + n as i64));
+        let (key, event) = (data.key(size.keys), data.event(n, START + n as i64));
         send(Side::Left, data.record(key, &event))?;
         groups.entry(by(key, &event)).or_default().add(&event);
     }
@@ -137,6 +140,7 @@ fn windowed(
                 .add(&event);
         }
     }
+    close(Side::Left, START + size.total() as i64, data, send)?;
     Ok(windows.iter().map(|(&(key, start), totals)| totals.row(key, &[start])).collect())
 }
 
@@ -152,6 +156,7 @@ fn sessions(data: &mut Data, size: Size, send: Send<'_>) -> Result<Answer> {
         totals.add(&event);
         of_key.push((start, event.created, totals));
     }
+    close(Side::Left, START + size.total() as i64, data, send)?;
     let rows = sessions.iter().flat_map(|(&key, of_key)| {
         of_key.iter().map(move |(start, end, totals)| totals.row(key, &[*end, *start]))
     });

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{Generate, Send, Side, Size, Workload, stream, table};
+use super::{Generate, Send, Side, Size, Workload, close, stream, table};
 use crate::answer::{Answer, Sink};
 use crate::data::{Data, Event, PRODUCTS, START, name};
 
@@ -63,9 +63,12 @@ fn row(amount: i64, email: &str) -> String {
 
 /// The table is four fifths of the warm-up. Every record of the stream finds a row.
 fn stream_table(data: &mut Data, size: Size, send: Send<'_>) -> Result<Answer> {
-    let rows = size.warm_up * 4 / 5;
+    let (rows, end) = (size.warm_up * 4 / 5, START + size.total() as i64);
     let (mut emails, mut answer) = (Vec::new(), Answer::default());
     for n in 0..size.total() {
+        if n == rows {
+            close(Side::Right, end, data, send)?;
+        }
         let event = data.event(n, START + n as i64);
         if n < rows {
             send(Side::Right, data.record(n, &event))?;
@@ -76,6 +79,7 @@ fn stream_table(data: &mut Data, size: Size, send: Send<'_>) -> Result<Answer> {
             answer.add(name(key), row(event.amount, &emails[key as usize]));
         }
     }
+    close(Side::Left, end, data, send)?;
     Ok(answer)
 }
 

@@ -5,7 +5,9 @@ mod joins;
 mod stateless;
 
 use anyhow::Result;
+use weir_runtime::Partitioner;
 use weir_tests::Record;
+use weir_types::Partition;
 
 use crate::answer::{Answer, Sink};
 use crate::data::{COLUMNS, Data};
@@ -32,16 +34,22 @@ pub enum Side {
     Right,
 }
 
-/// In records.
 #[derive(Clone, Copy, Debug)]
 pub struct Size {
+    /// In records.
     pub warm_up: u64,
     pub measured: u64,
+    /// Of the workloads that group without windows.
+    pub keys: u64,
+    pub partitions: i32,
 }
 
 impl Size {
+    pub const PARTITIONS: i32 = 8;
+
     fn thousands(warm_up: u64, measured: u64) -> Self {
-        Self { warm_up: warm_up * 1000, measured: measured * 1000 }
+        let (keys, partitions) = (100_000, Self::PARTITIONS);
+        Self { warm_up: warm_up * 1000, measured: measured * 1000, keys, partitions }
     }
 
     pub fn total(self) -> u64 {
@@ -49,7 +57,7 @@ impl Size {
     }
 
     pub fn scaled_to(self, measured: u64) -> Self {
-        Self { warm_up: self.warm_up * measured / self.measured, measured }
+        Self { warm_up: self.warm_up * measured / self.measured, measured, ..self }
     }
 }
 
@@ -62,8 +70,24 @@ pub fn all() -> Vec<Workload> {
 
 /// Variations on `tumbling`, which run only when they are named.
 pub use aggregates::variations;
-pub use aggregates::{Totals, by_key};
-pub use stateless::AVRO_SCHEMA;
+pub use aggregates::{Totals, by_key, shuffle};
+pub use stateless::{AVRO_SCHEMA, project};
+
+/// How the keys of [`close`] begin. Their results are no part of an answer.
+pub const CLOSING_KEY: &str = "end-";
+
+/// Sends each partition a record an hour after `time`. Flink writes nothing until time has passed it.
+fn close(side: Side, time: i64, data: &mut Data, send: Send<'_>) -> Result<()> {
+    for partition in (0..Size::PARTITIONS as u32).map(Partition) {
+        let is_there = |key: &String| {
+            Partitioner::Murmur2.partition(key.as_bytes(), Size::PARTITIONS as u32) == partition
+        };
+        let key = (0..).map(|n| format!("{CLOSING_KEY}{n}")).find(is_there);
+        let event = data.event(0, time + 3_600_000);
+        send(side, Record { key: key.map(String::into_bytes), ..data.record(0, &event) })?;
+    }
+    Ok(())
+}
 
 fn stream(side: Side) -> String {
     declare("STREAM", side, &format!("KEY, {COLUMNS}"), "JSON")

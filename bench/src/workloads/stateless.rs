@@ -26,6 +26,17 @@ pub const AVRO_SCHEMA: (u32, &str) = (
 /// With `id`, `customer` and `payment` and what they hold, a wide record has 50 fields.
 const FILLERS: usize = 41;
 
+pub fn project() -> Workload {
+    Workload {
+        name: "project",
+        sources: stream(Side::Left),
+        select: PROJECTION.into(),
+        sink: Sink::Stream,
+        size: Size::thousands(500, 1000),
+        generate: projections,
+    }
+}
+
 pub fn workloads() -> Vec<Workload> {
     let fillers: String = (0..FILLERS).map(|n| format!(", attribute_{n} STRING")).collect();
     let wide_columns = format!(
@@ -41,14 +52,7 @@ pub fn workloads() -> Vec<Workload> {
             size: Size::thousands(1000, 3000),
             generate: filter,
         },
-        Workload {
-            name: "project",
-            sources: stream(Side::Left),
-            select: PROJECTION.into(),
-            sink: Sink::Stream,
-            size: Size::thousands(500, 1000),
-            generate: project,
-        },
+        project(),
         Workload {
             name: "wide",
             sources: declare("STREAM", Side::Left, &wide_columns, "JSON"),
@@ -101,7 +105,7 @@ fn projected(event: &Event) -> Result<[String; 4]> {
     ])
 }
 
-fn project(data: &mut Data, size: Size, send: Send<'_>) -> Result<Answer> {
+fn projections(data: &mut Data, size: Size, send: Send<'_>) -> Result<Answer> {
     let mut answer = Answer::default();
     for n in 0..size.total() {
         let (key, event) = next(data, n);

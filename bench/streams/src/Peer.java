@@ -18,11 +18,12 @@ public final class Peer {
   private Peer() {}
 
   /**
-   * Takes the workload, the broker, the prefix of the topics, and the folder for state; and then,
-   * to serve its totals, a URL and a token.
+   * Takes the workload, the broker, the prefix of the topics, the folder for state, and the
+   * milliseconds between commits; and then, to serve its totals, a URL and a token.
    */
   public static void main(String[] arguments) {
     Properties settings = settings(arguments[1], arguments[2], arguments[3]);
+    settings.put("commit.interval.ms", arguments[4]);
     KafkaStreams streams =
         new KafkaStreams(new Workloads(arguments[2]).build(arguments[0], settings), settings);
     streams.setUncaughtExceptionHandler(
@@ -32,8 +33,8 @@ public final class Peer {
           return StreamThreadExceptionResponse.SHUTDOWN_CLIENT;
         });
     streams.start();
-    if (arguments.length > 4) {
-      Lookups.serve(streams, URI.create(arguments[4]), arguments[5]);
+    if (arguments.length > 5) {
+      Lookups.serve(streams, URI.create(arguments[5]), arguments[6]);
     }
   }
 
@@ -43,7 +44,6 @@ public final class Peer {
     settings.put("bootstrap.servers", broker);
     settings.put("state.dir", state);
     settings.put("processing.guarantee", StreamsConfig.EXACTLY_ONCE_V2);
-    settings.put("commit.interval.ms", 1000);
     settings.put("num.stream.threads", 1);
     settings.put("topology.optimization", StreamsConfig.OPTIMIZE);
     settings.put("statestore.cache.max.bytes", 72 * MIB);

@@ -140,7 +140,7 @@ impl Shop {
                 request.origin = program.origin.clone();
                 self.neighbours().follow(&mut request, &[]);
                 let upstreams = request.upstreams.clone();
-                let deployment = kafka::deploy(&self.log, request, None).unwrap();
+                let deployment = kafka::deploy(&self.log, request, None, |_| Ok(())).unwrap();
                 status["queryId"] = json!(deployment.query);
                 let (access, request) = (connection().1, Digest::default());
                 let record =

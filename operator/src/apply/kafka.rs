@@ -9,8 +9,10 @@ use weir_runtime::{
     Deployment, Incident, IncidentKind, Log, LogError, QueryId, Request, prepare, publish, recorded,
 };
 
+use crate::decide::request::parse_identity;
 use crate::digest::Digest;
 use crate::problem::Problem;
+use crate::record::relations;
 
 /// Makes sure that a declared topic exists. Gives its id if Weir has made it, just now or as one of `made`.
 pub fn declare(
@@ -32,11 +34,13 @@ pub fn check_sink(plan: &Plan, registry: &dyn Registry) -> Result<(), Problem> {
     Ok(Engine::new(plan, settings, registry).map(drop)?)
 }
 
-/// Takes the query a step towards the request, which is no step if it is there.
+/// Takes the query a step towards the request, which is no step if it is there. `check` is shown
+/// a plan that is new to Kafka, once nothing else stands in its way.
 pub fn deploy(
     log: &dyn Log,
     mut request: Request,
     running: Option<&Deployment>,
+    check: impl FnOnce(&Plan) -> Result<(), Problem>,
 ) -> Result<Deployment, Problem> {
     let previous = recorded(log, &request.query)?;
     if let (None, Some(running)) = (&previous, running) {
@@ -51,6 +55,12 @@ pub fn deploy(
     }
     request.accepted.extend(previous.iter().flat_map(|it| it.accepted.iter().cloned()));
     let deployment = prepare(log, &request, previous.as_ref())?;
+    let is_asked = |it: &Deployment| {
+        it.origin == request.origin && it.requested_version == request.state_version
+    };
+    if !previous.iter().flat_map(Deployment::states).any(is_asked) {
+        check(&request.plan)?;
+    }
     publish(log, &deployment)?;
     Ok(deployment)
 }
@@ -65,6 +75,28 @@ pub fn fits_topics(log: &dyn Log, deployment: &Deployment) -> Result<bool, LogEr
         }
     }
     Ok(true)
+}
+
+/// What the queries of any other cluster than `owner` read or write. They are found by their
+/// records among `topics`, under a namespace's `prefix`.
+pub fn used_elsewhere(
+    log: &dyn Log,
+    topics: &[String],
+    prefix: &QueryId,
+    owner: &str,
+) -> Result<BTreeSet<String>, Problem> {
+    let mut used = BTreeSet::new();
+    for topic in topics.iter().filter(|topic| topic.starts_with(prefix.as_str())) {
+        let Some(query) = topic.strip_suffix(".epoch").and_then(parse_identity) else { continue };
+        let deployment = match recorded(log, &query) {
+            // Its resource is being deleted too.
+            Err(_) if log.topic(topic)?.is_none() => None,
+            result => result?,
+        };
+        let states = deployment.iter().filter(|it| it.owner != owner).flat_map(Deployment::states);
+        used.extend(states.flat_map(|it| relations(&it.plan)).map(|it| it.topic.name.clone()));
+    }
+    Ok(used)
 }
 
 /// What a deleted resource leaves in Kafka.
@@ -100,16 +132,45 @@ mod tests {
 
     use super::*;
     use crate::fixtures::Shop;
+    use crate::problem::Reason;
 
     #[test]
     fn a_running_query_that_kafka_has_forgotten_starts_anew_only_once_that_is_accepted() {
         let running = Shop::running().record("large").unwrap().deployment.clone();
         let (log, mut request) =
             (MemoryLog::default(), Request::new(running.query.clone(), running.plan.clone()));
-        request
-            .accepted
-            .extend(deploy(&log, request.clone(), Some(&running)).unwrap_err().incident);
-        assert!(deploy(&log, request, Some(&running)).is_ok());
+        let attempt = |request| deploy(&log, request, Some(&running), |_| Ok(()));
+        request.accepted.extend(attempt(request.clone()).unwrap_err().incident);
+        assert!(attempt(request).is_ok());
+    }
+
+    #[test]
+    fn only_a_new_plan_that_would_run_is_checked_and_its_refusal_publishes_nothing() {
+        let shop = Shop::running();
+        let running = &shop.record("large").unwrap().deployment;
+        let refusal = |owner: &str, origin: &str| {
+            let mut request = Request::new(running.query.clone(), running.plan.clone());
+            (request.owner, request.origin) = (owner.into(), origin.into());
+            let refuse = |_: &Plan| Err(Reason::IncompatibleSchema.because("no"));
+            deploy(&shop.log, request, None, refuse).err().map(|problem| problem.reason)
+        };
+        let owned_elsewhere = Reason::Incident(IncidentKind::OwnedElsewhere);
+        assert_eq!(refusal("another", "edited"), Some(owned_elsewhere));
+        assert_eq!(refusal(&running.owner, "edited"), Some(Reason::IncompatibleSchema));
+        assert_eq!(recorded(&shop.log, &running.query).unwrap().as_ref(), Some(running));
+        assert_eq!(refusal(&running.owner, &running.origin), None);
+    }
+
+    #[test]
+    fn what_another_cluster_s_queries_use_is_found_in_their_records() {
+        let shop = Shop::running();
+        let used = |namespace, owner| {
+            let prefix = QueryId::new("", namespace, "");
+            Vec::from_iter(used_elsewhere(&shop.log, &shop.log.topics(), &prefix, owner).unwrap())
+        };
+        assert_eq!(used("shop", "retired"), ["LARGE", "TOTALS", "orders"]);
+        assert_eq!(used("shop", "local"), [""; 0]);
+        assert_eq!(used("other", "retired"), [""; 0]);
     }
 
     #[test]

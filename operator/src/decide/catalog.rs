@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weir_api::{CoPartitioning, Query, QueryKind};
-use weir_formats::Registry;
+use weir_formats::{Registered, Registry, RegistryError, SchemaText};
 use weir_plan::RelationKind;
 use weir_sql::{Environment, Script, Subject};
 
@@ -45,6 +45,23 @@ impl Environment for RegistryOnly {
 
     fn partitions(&self, _: &str) -> Option<u32> {
         None
+    }
+}
+
+/// The registry of a connection whose clients cannot be made, with the reason.
+pub struct Unreachable(pub String);
+
+impl Registry for Unreachable {
+    fn by_id(&self, _: u32) -> Result<SchemaText, RegistryError> {
+        Err(RegistryError::Unavailable(self.0.clone()))
+    }
+
+    fn version(&self, _: &str, _: Option<i32>) -> Result<Registered, RegistryError> {
+        Err(RegistryError::Unavailable(self.0.clone()))
+    }
+
+    fn register(&self, _: &str, _: &SchemaText) -> Result<u32, RegistryError> {
+        Err(RegistryError::Unavailable(self.0.clone()))
     }
 }
 
@@ -204,7 +221,7 @@ fn refuse_twins(queries: &[&Query], subjects: &mut [Compiled]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{LARGE, Shop, TOTALS};
+    use crate::fixtures::{LARGE, Shop, TOTALS, query};
 
     const INSERT: &str =
         "INSERT INTO large SELECT id, region, amount FROM orders WHERE amount < 0;";
@@ -242,5 +259,14 @@ mod tests {
 
         let named = INSERT.replace("large", "large WITH (QUERY_ID='again')");
         assert_ne!(id(shop.put("again", &named).start("again"), "again"), first);
+    }
+
+    #[test]
+    fn sql_that_needs_a_registry_waits_for_one_that_cannot_be_reached() {
+        let sql = "CREATE STREAM s WITH (kafka_topic='s', value_format='AVRO');";
+        let environment = RegistryOnly(Arc::new(Unreachable("no Secret".into())));
+        let problem = compile(&[&query("s", sql)], &environment).remove(0).unwrap_err();
+        assert_eq!(problem.reason, Reason::RegistryUnavailable);
+        assert!(problem.message.contains("no Secret"), "{problem}");
     }
 }

@@ -1,6 +1,7 @@
 //! Chooses between the plan that the spec compiles to and the one that is running.
 
 use weir_plan::{Change, Plan, Relation};
+use weir_runtime::Deployment;
 
 use super::catalog::Entry;
 use super::neighbours::Neighbours;
@@ -58,7 +59,7 @@ pub fn choose(
     // Nobody has edited anything. A newer compiler, or a newer registered schema, changes nothing.
     let is_asked = |it: &Program| it.origin == origin && it.state_version == state_version;
     if let Some(stored) = fallbacks(entry, record).find(is_asked) {
-        return Ok(Choice::Run(stored));
+        return Ok(Choice::Run(Program { sql, ..stored }));
     }
     let compiled = entry.subject.as_ref().map_err(Problem::clone)?;
     let Some(plan) = &compiled.plan else {
@@ -70,8 +71,8 @@ pub fn choose(
     };
     if let Some(record) = record {
         check_record(entry, plan, record)?;
-        neighbours.check_dependents(&compiled.relation, Some(record.subject()))?;
     }
+    neighbours.check_dependents(&compiled.relation, record.map(Record::subject))?;
     neighbours.check_sources(plan, record)?;
     Ok(Choice::Run(Program { sql, origin, state_version, plan: plan.clone() }))
 }
@@ -82,6 +83,19 @@ pub fn fallbacks(entry: &Entry, record: Option<&Record>) -> impl Iterator<Item =
     let next = record.and_then(|record| record.next.as_deref());
     let next = next.filter(|next| next.state_version == entry.state_version());
     next.into_iter().cloned().chain(record.into_iter().map(Record::running))
+}
+
+/// The same, for a resource that has yet to run the query which Kafka has `recorded`.
+pub fn inherited(entry: &Entry, recorded: &Deployment) -> Program {
+    let rebuild = recorded.rebuild.as_deref();
+    let state = rebuild.filter(|it| it.requested_version == entry.state_version());
+    let Deployment { origin, requested_version, plan, .. } = state.unwrap_or(recorded).clone();
+    // Kafka has no SQL, and the spec's at least defines the same subject.
+    let mut sql = entry.query.spec.sql.clone();
+    if origin != entry.origin {
+        sql.insert_str(0, "-- The plan of an earlier version of this SQL runs in its place.\n");
+    }
+    Program { sql, origin, state_version: requested_version, plan }
 }
 
 /// Whether the unedited SQL would now give other columns than those that are pinned in the plan.
@@ -166,5 +180,25 @@ mod tests {
         };
         assert_eq!(versions(shop.start("totals").put("totals", "CREATE TABLE oops")), [2, 1]);
         assert_eq!(versions(shop.version("totals", 1)), [1]);
+    }
+
+    #[test]
+    fn a_renamed_resource_cannot_break_a_dependent() {
+        let mut shop = Shop::running();
+        shop.delete("large").put("renamed", &LARGE.replace(", amount FROM", " FROM"));
+        assert_eq!(shop.refusal("renamed"), Some(Reason::BreaksDependent));
+        assert_eq!(shop.put("renamed", LARGE).refusal("renamed"), None);
+    }
+
+    #[test]
+    fn a_renamed_resource_inherits_the_recorded_plan_and_a_rebuild_that_it_still_asks_for() {
+        let (mut shop, edited) = (Shop::running(), TOTALS.replace("(amount)", "(-amount)"));
+        shop.put("totals", &edited).version("totals", 2).start("totals");
+        let record = shop.record("totals").unwrap().clone();
+        shop.delete("totals").put("renamed", &edited);
+        let program = inherited(shop.entry("renamed"), &record.deployment);
+        assert_eq!(Program { sql: TOTALS.into(), ..program }, record.running());
+        let program = inherited(shop.version("renamed", 2).entry("renamed"), &record.deployment);
+        assert_eq!(Some(Box::new(program)), record.next);
     }
 }

@@ -24,6 +24,11 @@ pub fn identity(query: &Query, prefix: &str, plan: &Plan) -> QueryId {
     QueryId::new(prefix, query.metadata.namespace.as_deref().unwrap_or("default"), &name)
 }
 
+/// An identity that a status or a topic's name has written out.
+pub fn parse_identity(text: &str) -> Option<QueryId> {
+    serde_json::from_value(text.into()).ok()
+}
+
 /// All of a request that the resource alone settles. `prefix` is the connection's `topicPrefix`.
 pub fn request(query: &Query, prefix: &str, plan: Plan) -> Request {
     let spec = &query.spec;

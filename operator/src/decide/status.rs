@@ -117,7 +117,9 @@ pub fn query_status(
     if let (Some(refusal), None) = (&mut refusal, &health.outage) {
         refusal.message.insert_str(0, "the workers run on with their stored plan: ");
     }
-    let changing = deployment.transition().map(|it| Reason::Transition(it).because(it));
+    let is_suspended = health.outage.as_ref().is_some_and(|it| it.reason == Reason::Suspended);
+    let transition = deployment.transition().filter(|_| !is_suspended);
+    let changing = transition.map(|it| Reason::Transition(it).because(it));
     let (outage, rollout) = (health.outage.clone(), health.rollout.clone());
     let problems = [refusal, health.rebuild.clone(), changing, outage, rollout];
     let problem = Problem::worst(problems.into_iter().flatten());
@@ -137,7 +139,7 @@ pub fn query_status(
         query_id: Some(deployment.query.to_string()),
         dead_letter_topic: Some(deployment.query.dead_letter_topic()),
         lag: health.lag.map(|lag| lag as i64),
-        transition: deployment.transition().map(|transition| transition.to_string()),
+        transition: transition.map(|transition| transition.to_string()),
         rebuild_lag: health.rebuild_lag.map(|lag| lag as i64),
         endpoint: Some(instance.endpoint(access.is_secure())),
         replicas: health.pods as i32,
@@ -258,5 +260,19 @@ mod tests {
     fn a_long_message_fits_an_event_and_keeps_its_fix() {
         let message = shortened(&format!("x{}; do this", "é".repeat(2000)));
         assert!(message.len() <= 1024 && message.ends_with("; do this"));
+    }
+
+    #[test]
+    fn a_query_that_is_suspended_during_a_rebuild_is_not_reconciling() {
+        let mut shop = Shop::running();
+        let record = shop.version("totals", 2).start("totals").record("totals").unwrap().clone();
+        assert!(record.deployment.transition().is_some());
+        let health = Health::suspended(0);
+        let outcome = Outcome { running: Some((&record, &health)), ..Outcome::default() };
+        let now = from(json!("2026-01-01T00:00:00Z"));
+        let at = Conditions { previous: &[], generation: 3, now };
+        let (status, reason) =
+            query_status(&Instance::of_query(shop.query("totals")), outcome, &at);
+        assert_eq!((holding(&status), reason), (vec![], Some(Reason::Suspended)));
     }
 }

@@ -14,7 +14,7 @@ use crate::record::{Record, relations};
 pub struct Uses {
     /// Another resource is, or may be about to be, the same query: the deleted one was renamed.
     pub has_successor: bool,
-    topics: BTreeSet<String>,
+    pub topics: BTreeSet<String>,
     /// The SQL, in upper case, of the resources that are not compiled.
     texts: Vec<String>,
 }
@@ -44,6 +44,10 @@ impl Uses {
             None if !id.contains(QueryId::new("", &namespace, "").as_str()) => false,
             None => match Names::of(&other.spec.sql) {
                 Names { defines: Some(name), .. } => name == *subject,
+                // It does not parse, so what it defines could be any name that it mentions.
+                Names { reads, .. } if reads.is_empty() => {
+                    other.spec.sql.to_uppercase().contains(&subject.to_uppercase())
+                }
                 Names { reads, .. } => reads.contains(subject),
             },
         };
@@ -98,5 +102,8 @@ mod tests {
         assert!(!uses("large", &[]).has_successor);
         assert!(uses("totals", &[TOTALS]).has_successor);
         assert!(uses("totals", &[&TOTALS.replace("(amount)", "(amuont)")]).has_successor);
+        let unparsable = TOTALS.replace("SELECT", "SELEKT");
+        assert!(uses("totals", &[&unparsable]).has_successor);
+        assert!(!uses("totals", &[&unparsable.replace("totals", "sums")]).has_successor);
     }
 }

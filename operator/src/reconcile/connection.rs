@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use kube::api::{ApiResource, PostParams};
 use tokio::sync::{Notify, oneshot};
 use weir_api::{ConnectionStatus, KafkaConnection, SecretKey};
-use weir_formats::NoRegistry;
+use weir_formats::{NoRegistry, Registry};
 use weir_runtime::{Log, QueryId};
 
 use super::{Context, RECHECK, RETRY, gateway, now, sleep};
@@ -18,7 +18,7 @@ use crate::apply::objects::{Objects, inputs};
 use crate::apply::report::Report;
 use crate::build::connection::secret_keys;
 use crate::build::{Owner, tls_keys, token};
-use crate::decide::catalog::{Catalog, RegistryOnly};
+use crate::decide::catalog::{Catalog, RegistryOnly, Unreachable};
 use crate::decide::retained::retained;
 use crate::decide::status::Conditions;
 use crate::instance::Instance;
@@ -87,7 +87,7 @@ impl Task<'_> {
             _ if Some(self.status.observed_generation) == connection.metadata.generation => return,
             _ => Err(Reason::Starting.because("waiting for Kafka's first answer")),
         };
-        self.compile().await;
+        self.compile(connection).await;
         self.offer(Some(Offer { catalog: self.catalog.clone(), link: link.clone() }));
         let Self { context, owner, objects, catalog, .. } = self;
         let problem = match &self.link {
@@ -194,13 +194,16 @@ impl Task<'_> {
         probe
     }
 
-    async fn compile(&mut self) {
+    async fn compile(&mut self, connection: &KafkaConnection) {
         let members = self.context.world.members(&self.owner.instance);
         let is_stale = std::mem::take(&mut self.is_catalog_stale);
         let known = if is_stale { Arc::default() } else { self.catalog.clone() };
         if is_stale || !known.is_of(&members) {
-            let link = self.link.as_ref().and_then(|link| link.as_ref().ok());
-            let registry = link.map_or(Arc::new(NoRegistry) as _, |link| link.registry.clone());
+            let registry: Arc<dyn Registry> = match (&self.link, &connection.spec.schema_registry) {
+                (Some(Ok(link)), _) => link.registry.clone(),
+                (Some(Err(problem)), Some(_)) => Arc::new(Unreachable(problem.to_string())),
+                _ => Arc::new(NoRegistry),
+            };
             self.catalog =
                 blocking(move || known.next(members, &RegistryOnly(registry))).await.into();
         }

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use weir_api::{Query, QueryStatus, RESUME_ANNOTATION};
 use weir_plan::Relation;
-use weir_runtime::QueryId;
+use weir_runtime::{QueryId, recorded};
 
+use super::RECHECK;
 use super::deployer::{Alarm, Deployer, Wish};
 use crate::decide::catalog::Entry;
 use crate::decide::edit::{self, Choice};
 use crate::decide::neighbours::Neighbours;
-use crate::decide::request::request;
+use crate::decide::request::{identity, request};
 use crate::instance::Instance;
 use crate::problem::{Problem, Reason};
 use crate::read::link::Link;
@@ -30,6 +31,8 @@ pub struct Memory {
     accepted: BTreeSet<String>,
     /// Since when a query that it follows has had no resource.
     departure: Option<Instant>,
+    /// When Kafka last turned out to have no query for it to go on with.
+    searched: Option<Instant>,
     pub alarm: Option<Alarm>,
     /// By name, the ids of the topics that Weir has made for what the resource defines.
     pub created: BTreeMap<String, String>,
@@ -68,6 +71,7 @@ impl Converge<'_> {
             Err(problem) => (None, Some(problem)),
         };
         if self.query.spec.suspend {
+            self.inherit().await;
             return (None, refusal.or(Some(Reason::Suspended.because("`suspend` is set"))));
         }
         let awaited = self.awaited(record.as_deref());
@@ -75,14 +79,46 @@ impl Converge<'_> {
         let mut problems = Vec::from_iter(refusal);
         for program in program.into_iter().chain(edit::fallbacks(self.entry, record.as_deref())) {
             let Err(problem) = self.deploy(program, &awaited).await else { break };
-            // These say nothing against the plan, and another would cancel what is under way.
-            let may_pass = matches!(problem.reason, Reason::KafkaUnavailable | Reason::Updating);
+            // Another plan would cancel what is under way.
+            let may_pass = says_nothing_of_the_plan(&problem);
             problems.push(problem);
             if may_pass {
-                break;
+                return (None, Problem::worst(problems));
             }
         }
+        self.inherit().await;
         (None, Problem::worst(problems))
+    }
+
+    /// A resource that is renamed or applied again goes on with the plan that Kafka has, even if
+    /// its own is refused or suspended. Its status tells of its own, so a failure here is only logged.
+    async fn inherit(&mut self) {
+        let is_due = self.memory.searched.is_none_or(|at| at.elapsed() > RECHECK);
+        if self.record().is_none()
+            && is_due
+            && let Err(problem) = self.deploy_recorded().await
+        {
+            tracing::warn!("it cannot go on with the plan that Kafka has: {problem}");
+            if says_nothing_of_the_plan(&problem) {
+                self.memory.searched = None;
+            }
+        }
+    }
+
+    async fn deploy_recorded(&mut self) -> Result<(), Problem> {
+        let plan = self.entry.subject.as_ref().ok().and_then(|subject| subject.plan.as_ref());
+        let Some((plan, link)) = plan.zip(self.link().ok()) else { return Ok(()) };
+        let query = identity(self.query, &link.access.spec.topic_prefix, plan);
+        if self.world.queries_of(&self.instance.namespace).contains(&query) {
+            return Ok(());
+        }
+        self.memory.searched = Some(Instant::now());
+        let found = link.call(move |log| recorded(log, &query)).await?;
+        // A resource with no workers must not stop those of another cluster.
+        match found.filter(|it| it.owner == link.owner || !self.query.spec.suspend) {
+            Some(found) => self.deploy(edit::inherited(self.entry, &found), &[]).await,
+            None => Ok(()),
+        }
     }
 
     /// Joins and windows wait for a query upstream that is silent. One whose resource has gone is
@@ -152,4 +188,8 @@ impl Converge<'_> {
     fn link(&self) -> Result<Arc<Link>, Problem> {
         self.offer.link_for(self.query)
     }
+}
+
+fn says_nothing_of_the_plan(problem: &Problem) -> bool {
+    matches!(problem.reason, Reason::KafkaUnavailable | Reason::Updating)
 }

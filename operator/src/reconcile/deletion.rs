@@ -1,6 +1,6 @@
 //! Deletes what Weir made for a resource whose `deletionPolicy` is Delete.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,12 +8,14 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::events::EventType;
 use tokio::time::{sleep, timeout};
-use weir_api::{Query, QueryStatus};
+use weir_api::{DeletionPolicy, Query, QueryStatus};
+use weir_runtime::QueryId;
 
 use super::{Context, RECHECK};
 use crate::apply::kafka::{self, Remains};
 use crate::apply::objects::Objects;
 use crate::build::Owner;
+use crate::decide::request::parse_identity;
 use crate::decide::uses::Uses;
 use crate::instance::Instance;
 use crate::problem::Problem;
@@ -45,11 +47,20 @@ impl Deletion<'_> {
         }
         // Pods on a lost node linger. They are fenced before anything is deleted.
         timeout(RECHECK, self.settled(is_doomed)).await.ok();
-        self.erase_topics().await?;
-        for claim in world.volumes.of(instance).iter().filter(|_| !is_doomed) {
+        if self.is_wanted() {
+            self.erase_topics().await?;
+        }
+        for claim in world.volumes.of(instance).iter().filter(|_| !is_doomed && self.is_wanted()) {
             self.objects.delete(&**claim).await?;
         }
         Ok(())
+    }
+
+    /// The policy may be set to Retain during any wait.
+    fn is_wanted(&self) -> bool {
+        let latest = self.context.world.queries.of(&self.owner.instance).pop();
+        let latest = latest.filter(|it| it.metadata.uid == self.query.metadata.uid);
+        latest.as_deref().unwrap_or(self.query).spec.deletion_policy == DeletionPolicy::Delete
     }
 
     async fn settled(&self, is_doomed: bool) {
@@ -65,12 +76,20 @@ impl Deletion<'_> {
 
     async fn erase_topics(&self) -> Result<(), Problem> {
         let record = self.context.world.records.read().get(&self.owner.instance).cloned();
-        let reported = serde_json::from_value(serde_json::json!(self.status.query_id)).ok();
+        let reported = self.status.query_id.as_deref().and_then(parse_identity);
         let query = record.map(|record| record.deployment.query.clone()).or(reported);
         if query.is_none() && self.created.is_empty() {
+            if self.status.subject.is_none() {
+                self.note("it never ran, so any topics of an earlier query of its name stay").await;
+            }
             return Ok(());
         }
-        let uses = self.uses();
+        let elsewhere = self.used_elsewhere().await?;
+        if !self.is_wanted() {
+            return Ok(());
+        }
+        let mut uses = self.uses();
+        uses.topics.extend(elsewhere);
         if uses.has_successor {
             self.note("another resource goes on with the query, and keeps its topics").await;
             return Ok(());
@@ -85,6 +104,18 @@ impl Deletion<'_> {
             self.note(&format!("other resources use {kept}")).await;
         }
         Ok(())
+    }
+
+    /// Another cluster may have taken over the readers of a topic that was made here.
+    async fn used_elsewhere(&self) -> Result<BTreeSet<String>, Problem> {
+        let uses = self.uses();
+        if uses.has_successor || self.created.keys().all(|topic| uses.need(topic)) {
+            return Ok(BTreeSet::new());
+        }
+        let (link, namespace) = (self.link()?, &self.owner.instance.namespace);
+        let prefix = QueryId::new(&link.access.spec.topic_prefix, namespace, "");
+        let owner = link.owner.clone();
+        link.call(move |log| kafka::used_elsewhere(log, &log.topics()?, &prefix, &owner)).await
     }
 
     fn uses(&self) -> Uses {

@@ -103,10 +103,10 @@ impl Deployer {
                 Some(trusted) if kafka::fits_topics(log, trusted)? => return Ok(trusted.clone()),
                 _ => {}
             }
-            if !before.iter().flat_map(|record| record.plans()).any(|plan| *plan == request.plan) {
-                kafka::check_sink(&request.plan, &*registry)?;
-            }
-            kafka::deploy(log, request, deployment)
+            kafka::deploy(log, request, deployment, |plan| {
+                let is_known = before.iter().flat_map(|it| it.plans()).any(|it| it == plan);
+                if is_known { Ok(()) } else { kafka::check_sink(plan, &*registry) }
+            })
         });
         let result = call.await;
         if result.is_err() {

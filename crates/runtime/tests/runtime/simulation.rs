@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 
 use weir_formats::NoRegistry;
 use weir_runtime::*;
@@ -234,9 +235,17 @@ fn failures(seeds: Range<u64>, bug: Option<Bug>) -> impl Iterator<Item = (u64, S
 
 #[test]
 fn nothing_is_lost_or_repeated_whatever_fails() {
-    let seeds = std::env::var("WEIR_SEEDS").unwrap_or("0..500".to_owned());
+    let seeds = std::env::var("WEIR_SEEDS").unwrap_or("0..2000".to_owned());
     let (first, end) = seeds.split_once("..").expect("WEIR_SEEDS is a range, such as 0..100");
-    assert_eq!(failures(first.parse().unwrap()..end.parse().unwrap(), None).next(), None);
+    let (first, end): (u64, u64) = (first.parse().unwrap(), end.parse().unwrap());
+    let share = (end - first).div_ceil(thread::available_parallelism().unwrap().get() as u64);
+    thread::scope(|scope| {
+        for from in (first..end).step_by(share as usize) {
+            scope.spawn(move || {
+                assert_eq!(failures(from..end.min(from + share), None).next(), None)
+            });
+        }
+    });
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! JSON. So a tree is stored as a list of pieces, each with the JSON pointer to its place in those
 //! before it. Most trees are one piece.
 
+use std::cell::Cell;
 use std::panic::resume_unwind;
 use std::thread;
 
@@ -17,6 +18,11 @@ const LEVELS: usize = 64;
 
 /// The code that serde derives has large frames, and the deepest plans would overflow a usual stack.
 const STACK_BYTES: usize = 16 << 20;
+
+thread_local! {
+    /// A plan's relations are stored in this way too, and need no thread of their own.
+    static HAS_LARGE_STACK: Cell<bool> = const { Cell::new(false) };
+}
 
 pub(crate) fn serialize<S: Serializer>(
     tree: &(impl Serialize + Sync),
@@ -70,6 +76,13 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: DeserializeOwned + Send>
 fn on_large_stack<T: Send>(
     work: impl FnOnce() -> serde_json::Result<T> + Send,
 ) -> serde_json::Result<T> {
+    if HAS_LARGE_STACK.get() {
+        return work();
+    }
+    let work = || {
+        HAS_LARGE_STACK.set(true);
+        work()
+    };
     thread::scope(|scope| {
         let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         thread.map_err(serde_json::Error::io)?.join().unwrap_or_else(|panic| resume_unwind(panic))

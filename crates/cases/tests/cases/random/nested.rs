@@ -96,14 +96,18 @@ impl Step {
     fn aggregate(&self, by_key: bool) -> Self {
         let by = if by_key { "k" } else { "g" };
         let select = format!(
-            "SELECT {by} AS k, COUNT(DISTINCT v % 7) AS g, MIN(v) + COUNT(*) FILTER (WHERE v > 9) AS v \
+            "SELECT {by} AS k, COUNT(DISTINCT v % 7) AS g, MIN(v) + COUNT(*) FILTER (WHERE v > 9) \
+             + CAST(APPROX_PERCENTILE(v % 100, 0.5) AS BIGINT) AS v \
              FROM # GROUP BY {by} HAVING COUNT(*) > 0"
         );
         let rows = self.groups(by_key).map(|(group, rows)| {
             let values = || rows.iter().map(|row| row.2);
             let distinct = BTreeSet::from_iter(values().map(|v| v % 7)).len() as i64;
             let large = values().filter(|v| *v > 9).count() as i64;
-            (group, Some(distinct), values().min().unwrap() + large)
+            // Percentiles of such small numbers are exact.
+            let mut small = Vec::from_iter(values().map(|v| v % 100));
+            let median = *small.select_nth_unstable((rows.len() - 1) / 2).1;
+            (group, Some(distinct), values().min().unwrap() + large + median)
         });
         self.then(&select, rows).into_table()
     }

@@ -11,7 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
@@ -24,8 +24,6 @@ const CONNECTIONS: u32 = 4096;
 const STREAMS_PER_CONNECTION: u32 = 256;
 /// What is held for a client that is slow to read or quick to write, for each request.
 const BUFFER_BYTES: usize = 64 << 10;
-/// What is read before it is known what kind of request has come.
-const FIRST_BYTES: usize = 4 << 10;
 /// How long a connection may last without showing a token.
 const UNPROVEN: Duration = Duration::from_secs(30);
 /// How long a connection is silent before its other end is checked for.
@@ -98,11 +96,6 @@ async fn speak(
     server: Arc<Server>,
 ) -> io::Result<()> {
     let proven = Arc::new(AtomicBool::new(server.setup.tokens.is_none()));
-    let mut closing = pin!(closing(&server, &proven));
-    let mut stream = BufReader::with_capacity(FIRST_BYTES, stream);
-    if !api::direct::serve(&mut stream, &server, &proven, closing.as_mut()).await? {
-        return stream.shutdown().await;
-    }
     let service = service_fn(|request: hyper::Request<_>| {
         let response = api::respond(server.clone(), request.map(api::Content::new), proven.clone());
         async { Ok::<_, Infallible>(response.await) }
@@ -114,21 +107,21 @@ async fn speak(
         .max_send_buf_size(BUFFER_BYTES)
         .initial_stream_window_size(BUFFER_BYTES as u32);
     let mut connection =
-        Box::pin(builder.serve_connection_with_upgrades(TokioIo::new(stream), service));
+        pin!(builder.serve_connection_with_upgrades(TokioIo::new(stream), service));
+
+    let unproven = async {
+        sleep(UNPROVEN).await;
+        if proven.load(Ordering::Relaxed) {
+            std::future::pending().await
+        }
+    };
+    let mut stopping = server.stopping.subscribe();
     tokio::select! {
         biased;
         ended = connection.as_mut() => return ended.map_err(io::Error::other),
-        () = closing => {}
+        () = unproven => {}
+        _ = stopping.wait_for(|stopping| *stopping) => {}
     }
     connection.as_mut().graceful_shutdown();
     timeout(FAREWELL, connection).await?.map_err(io::Error::other)
-}
-
-/// Waits until a connection must close.
-async fn closing(server: &Server, proven: &AtomicBool) {
-    let mut stopping = server.stopping.subscribe();
-    let mut stopped = pin!(async { drop(stopping.wait_for(|stopping| *stopping).await) });
-    if timeout(UNPROVEN, stopped.as_mut()).await.is_err() && proven.load(Ordering::Relaxed) {
-        stopped.await;
-    }
 }

@@ -1,8 +1,5 @@
 //! What the server counts, for Prometheus.
 
-use std::time::Instant;
-
-use axum::http::StatusCode;
 use prometheus::core::Collector;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
@@ -11,8 +8,8 @@ use prometheus::{
 
 pub struct Metrics {
     registry: Registry,
-    requests: IntCounterVec,
-    seconds: HistogramVec,
+    pub requests: IntCounterVec,
+    pub seconds: HistogramVec,
     pub push_queries: IntGauge,
     pub standby_reads: IntCounter,
     pub slow_readers: IntCounter,
@@ -38,12 +35,6 @@ impl Metrics {
             slow_readers: register(&registry, slow_readers?)?,
             registry,
         })
-    }
-
-    /// Notes that a response begins.
-    pub fn count(&self, route: &str, status: StatusCode, started: Instant) {
-        self.requests.with_label_values(&[route, status.as_str()]).inc();
-        self.seconds.with_label_values(&[route]).observe(started.elapsed().as_secs_f64());
     }
 
     pub fn text(&self) -> prometheus::Result<String> {

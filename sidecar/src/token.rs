@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::ensure;
+use axum::http::HeaderValue;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -45,12 +46,12 @@ impl Tokens {
         self.0.borrow().clone()
     }
 
-    pub fn check(&self, authorization: Option<&[u8]>) -> Result<Grant, Error> {
+    pub fn check(&self, authorization: Option<&HeaderValue>) -> Result<Grant, Error> {
         let find = |shown: &[u8]| {
             let accepted = self.0.borrow();
             accepted.iter().find(|it| it.as_bytes().ct_eq(shown.trim_ascii()).into()).cloned()
         };
-        let token = match authorization.and_then(|it| str::from_utf8(it).ok()?.split_once(' ')) {
+        let token = match authorization.and_then(|it| it.to_str().ok()?.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
                 find(token.as_bytes())
             }

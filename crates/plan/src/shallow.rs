@@ -65,12 +65,13 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: DeserializeOwned + Send>
     from: D,
 ) -> Result<T, D::Error> {
     let pieces = Vec::<(String, Value)>::deserialize(from)?;
-    let mut tree = Value::Null;
+    let (mut tree, is_deep) = (Value::Null, pieces.len() > 1);
     for (pointer, piece) in pieces {
         *tree.pointer_mut(&pointer).ok_or_else(|| D::Error::custom("a piece has no place"))? =
             piece;
     }
-    on_large_stack(|| T::deserialize(tree)).map_err(D::Error::custom)
+    let read = || T::deserialize(tree);
+    if is_deep { on_large_stack(read) } else { read() }.map_err(D::Error::custom)
 }
 
 fn on_large_stack<T: Send>(

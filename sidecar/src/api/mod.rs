@@ -1,7 +1,6 @@
 //! The routes: who may call each, and which handler answers.
 
 mod content;
-pub mod direct;
 mod feed;
 mod inserts;
 mod pull;
@@ -89,13 +88,7 @@ pub async fn respond(
         ROUTES.iter().find(|(it, ..)| path == *it || it.ends_with('/') && path.starts_with(it));
     let answer = async {
         let is_open = matches!(route, Some((.., Route::Health | Route::Metrics)));
-        let headers = request.headers();
-        let authorization = headers.get(AUTHORIZATION).map(HeaderValue::as_bytes);
-        let grant = if is_open {
-            Grant::OPEN
-        } else {
-            admit(&server, authorization, headers.contains_key(ORIGIN))?
-        };
+        let grant = if is_open { Grant::OPEN } else { admit(&server, &request)? };
         proven.fetch_or(!is_open, Ordering::Relaxed);
         let Some((path, method, route)) = route else {
             return Err(ErrorKind::NotFound.because("no such route; /openapi.json lists them"));
@@ -112,15 +105,17 @@ pub async fn respond(
             .because(format_args!("the limit of {seconds} seconds has passed")))
     });
     let response = response.unwrap_or_else(refusal);
-    server.metrics.count(route.map_or("other", |(path, ..)| path), response.status(), started);
+    let name = route.map_or("other", |(path, ..)| path);
+    server.metrics.requests.with_label_values(&[name, response.status().as_str()]).inc();
+    server.metrics.seconds.with_label_values(&[name]).observe(started.elapsed().as_secs_f64());
     response
 }
 
-fn admit(server: &Server, authorization: Option<&[u8]>, has_origin: bool) -> Result<Grant, Error> {
+fn admit(server: &Server, request: &Request<Content>) -> Result<Grant, Error> {
     match &server.setup.tokens {
-        Some(tokens) => tokens.check(authorization),
+        Some(tokens) => tokens.check(request.headers().get(AUTHORIZATION)),
         // Without a token, any web page that the user opens could send statements to this port.
-        None if has_origin => Err(ErrorKind::Forbidden
+        None if request.headers().contains_key(ORIGIN) => Err(ErrorKind::Forbidden
             .because("a server without a token refuses requests from web pages")),
         None => Ok(Grant::OPEN),
     }

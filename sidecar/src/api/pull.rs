@@ -14,7 +14,7 @@ use crate::running::Member;
 use crate::server::{Server, blocking};
 
 /// How many changelog offsets behind the furthest standby was, if any answered.
-pub const LAG_HEADER: HeaderName = HeaderName::from_static("weir-standby-lag");
+const LAG_HEADER: HeaderName = HeaderName::from_static("weir-standby-lag");
 /// A response is held back until it is this long or this late, so that a failure sets its status.
 const HELD_BYTES: usize = 64 << 10;
 const HELD_TIME: Duration = Duration::from_secs(1);
@@ -57,14 +57,14 @@ pub async fn answer(caller: &Caller, mut pull: Pull) -> Result<Response, Error> 
 }
 
 /// The refusal of a query for a lone row that has found none.
-pub fn no_row(pull: &mut Pull) -> Option<Error> {
+fn no_row(pull: &mut Pull) -> Option<Error> {
     let response = pull.response();
     let is_missing = response.shape() == Shape::Object && response.rows() == 0;
     is_missing.then(|| ErrorKind::NotFound.because("no row has this key"))
 }
 
 /// The page that it needs next, if any. A failure is kept in it, to be the end of its response.
-pub async fn read_page(server: &Server, pull: &mut Pull) -> Option<Page> {
+async fn read_page(server: &Server, pull: &mut Pull) -> Option<Page> {
     let (table, read) = pull.next_read()?;
     let page = fetch(server, table, read).await.map_err(|error| pull.fail(error)).ok()?;
     if page.lag.is_some() {

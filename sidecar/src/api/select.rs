@@ -16,7 +16,7 @@ use crate::server::{Server, blocking};
 pub const ROWS_PATH: &str = "/v1/tables/";
 
 /// What `/v1/tables/{name}/rows/{key}` asks for.
-pub struct RowsPath<'a> {
+struct RowsPath<'a> {
     table: Cow<'a, str>,
     key: Vec<Cow<'a, str>>,
     window_starts: RangeInclusive<i64>,
@@ -25,7 +25,7 @@ pub struct RowsPath<'a> {
 
 impl<'a> RowsPath<'a> {
     /// `target` is a path that starts with [`ROWS_PATH`], and perhaps parameters.
-    pub fn parse(target: &'a str) -> Result<Self, Error> {
+    fn parse(target: &'a str) -> Result<Self, Error> {
         let bad = |message: &str| ErrorKind::BadRequest.because(message);
         let decode = |segment| {
             percent_decode_str(segment).decode_utf8().map_err(|_| bad("the path is not UTF-8"))
@@ -51,7 +51,7 @@ impl<'a> RowsPath<'a> {
         Ok(Self { table: decode(table)?, key, window_starts: from..=to, max_lag })
     }
 
-    pub fn lookup(&self) -> Lookup<'_, Cow<'a, str>> {
+    fn lookup(&self) -> Lookup<'_, Cow<'a, str>> {
         let (window_starts, max_lag) = (self.window_starts.clone(), self.max_lag);
         Lookup { table: &self.table, key: &self.key, window_starts, max_lag }
     }

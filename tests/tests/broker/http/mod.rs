@@ -3,7 +3,6 @@
 mod access;
 mod bounds;
 mod clients;
-mod direct;
 mod epochs;
 mod pods;
 mod pull;

@@ -54,7 +54,7 @@ impl Session {
             .map_err(|error| error.within(&statement.sql))
     }
 
-    /// The statement's text with this session's variables filled in, for another session to run.
+    /// The statement's text with its variables filled in, so that it can run where they are not defined.
     pub fn substitute(&self, statement: &Statement) -> Result<String> {
         statement.substituted(&self.variables).map_err(|error| error.within(&statement.sql))
     }

@@ -6,7 +6,9 @@ scripts/install.sh build streams flink
 # shellcheck source=scripts/env.sh
 source scripts/env.sh
 
-cargo build --locked --release -p weir -p weir-bench
+packages=(-p weir-bench)
+[[ ${WEIR_BIN:-} ]] || packages+=(-p weir)
+cargo build --locked --release "${packages[@]}"
 scripts/build-streams.sh
 scripts/build-flink.sh
 export WEIR_LOG=warn

@@ -156,7 +156,7 @@ impl Engine {
             Process::Java(java) => vec![java.jvm.try_wait().map_err(Into::into)],
         };
         match exits.into_iter().find_map(Result::transpose).transpose()? {
-            Some(status) => bail!("{} has exited with {status}", self.kind.name()),
+            Some(status) => bail!("it has exited with {status}"),
             None => Ok(()),
         }
     }

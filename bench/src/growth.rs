@@ -4,13 +4,12 @@ use anyhow::Result;
 
 use crate::Options;
 use crate::engine::{Kind, Setup};
-use crate::report::median;
 use crate::trial::Trial;
 use crate::workloads::{self, Size, Workload};
 
 pub fn measure(options: &Options) -> Result<Vec<f64>> {
     let mut base = workloads::by_key();
-    base.size = Size { keys: 10_000, ..base.size.scaled_to(options.records.unwrap_or(1_000_000)) };
+    base.size = Size { keys: 10_000, ..base.size.scaled_to(options.records.unwrap_or(500_000)) };
     let Size { measured, keys, partitions, .. } = base.size;
     let larger = [
         ("input", Size { measured: measured * 10, ..base.size }),
@@ -43,8 +42,9 @@ pub fn measure(options: &Options) -> Result<Vec<f64>> {
 /// The CPU nanoseconds that the busiest worker takes for each record of the query.
 fn cost(workload: &Workload, workers: u32, options: &Options) -> Result<f64> {
     let setup = Setup { workers, ..Setup::default() };
-    let round =
-        |_| Trial::new(workload, &[Kind::Weir], setup, options)?.measure(0, workload, options);
-    let runs = (0..options.rounds).map(round).collect::<Result<Vec<_>>>()?;
-    Ok(median(runs.iter().map(|run| run.cpu)) * 1e9 / workload.size.measured as f64)
+    // With no JIT to wait for, the warm-up need only fill the state.
+    let size = Size { warm_up: workload.size.warm_up / 3, ..workload.size };
+    let workload = &Workload { size, ..workload.clone() };
+    let trial = Trial { workload, kinds: &[Kind::Weir], setup, has_floor: false, options };
+    Ok(trial.run()?.runs.remove(0)?.cpu * 1e9 / size.measured as f64)
 }

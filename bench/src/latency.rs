@@ -1,25 +1,36 @@
 //! The time from sending a record to reading its committed result, at a steady rate.
 
+use std::ops::Range;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
-use weir_tests::{Namespace, PATIENCE, Topic};
+use weir_tests::{Namespace, PATIENCE, Producer, Record, Topic};
 
 use crate::data::{Data, START};
 use crate::engine::{Engine, Kind, Setup};
-use crate::report::median;
+use crate::report::{self, median};
 use crate::workloads::{self, Size};
-use crate::{Options, trial, watch};
+use crate::{Options, trial};
 
 /// Records a millisecond.
 const RATE: u64 = 10;
-const COMMIT_INTERVALS: [i64; 3] = [10, 30, 100];
-/// Taken as a backlog, and then as many at the rate, before any is timed.
-const WARM_UP: [u64; 2] = [300_000, 30_000];
-const TIMED: u64 = 100_000;
+const COMMIT_INTERVALS: [i64; 4] = [3, 10, 30, 100];
+/// A peer takes these as a backlog, and then these at the rate, before any is timed.
+const WARM_UP: [u64; 2] = [300_000, 200_000];
+/// In each round.
+const TIMED: u64 = 40_000;
+
+/// In milliseconds.
+#[derive(Clone, Copy)]
+struct Delays {
+    commit_interval: i64,
+    median: f64,
+    p99: f64,
+}
 
 pub fn measure(options: &Options) -> Result<Vec<f64>> {
     println!(
@@ -27,41 +38,71 @@ pub fn measure(options: &Options) -> Result<Vec<f64>> {
     );
     println!("| engine        | best commit interval | median |   p99 |");
     println!("| ------------- | -------------------: | -----: | ----: |");
-    for &kind in &options.engines {
-        let mut results = Vec::new();
-        for interval in COMMIT_INTERVALS {
-            let rounds = (0..options.rounds).map(|_| run(kind, interval, options));
-            let rounds = rounds.collect::<Result<Vec<_>>>()?;
-            results.push((interval, [0, 1].map(|n| median(rounds.iter().map(|it| it[n])))));
-        }
-        results.sort_by(|a, b| a.1[1].total_cmp(&b.1[1]));
-        let (interval, [middle, p99]) = results[0];
-        println!("| {:<13} | {interval:>20} | {middle:>6.1} | {p99:>5.1} |", kind.name());
-    }
-    println!();
-    Ok(Vec::new())
+    report::each_engine(options.engines.iter().copied(), |kind| {
+        let Delays { commit_interval, median, p99 } = best(kind, options)?;
+        Ok(format!("{commit_interval:>20} | {median:>6.1} | {p99:>5.1}"))
+    })
 }
 
-/// The median and the 99th percentile.
-fn run(kind: Kind, commit_interval: i64, options: &Options) -> Result<[f64; 2]> {
-    let scaled = |records| records * options.records.unwrap_or(TIMED) / TIMED;
-    let ([backlog, settling], timed) = (WARM_UP.map(scaled), scaled(TIMED));
-    let (mut namespace, mut data) = (Namespace::new()?, Data::new(options.seed));
-    let mut record = |id| {
-        let (key, event) = (data.key(100_000), data.event(id, START + id as i64));
-        data.record(key, &event)
-    };
-    let [input, _] = trial::producers_of(&namespace, Size::PARTITIONS, "1")?;
-    input.write((0..backlog).map(&mut record))?;
-    let setup = Setup { commit_interval, ..Setup::default() };
-    let mut engine = Engine::start(kind, &mut namespace, &workloads::project(), setup, options)?;
-    watch::finish(&namespace, &mut engine, backlog)?;
+fn best(kind: Kind, options: &Options) -> Result<Delays> {
+    let mut best = None::<Delays>;
+    // Flink refuses less than 10 ms.
+    for interval in COMMIT_INTERVALS.into_iter().filter(|&it| kind != Kind::Flink || it >= 10) {
+        // The p99 is never less than the interval.
+        if best.is_none_or(|best| best.p99 > interval as f64) {
+            let it = trial::in_namespace(|namespace| run(namespace, kind, interval, options))?;
+            eprintln!("latency on {} at {interval} ms: p99 {:.1} ms", kind.name(), it.p99);
+            best = best.filter(|best| best.p99 < it.p99).or(Some(it));
+        }
+    }
+    best.context("no interval was tried")
+}
 
-    let records: Vec<_> = (backlog..backlog + settling + timed).map(record).collect();
-    let (results, start) = (follow(&engine.sink)?, Instant::now());
+fn run(
+    namespace: &mut Namespace,
+    kind: Kind,
+    commit_interval: i64,
+    options: &Options,
+) -> Result<Delays> {
+    let timed = options.records.unwrap_or(TIMED);
+    // Weir has no JIT to wait for.
+    let share = if kind == Kind::Weir { 10 } else { 1 };
+    let [backlog, settling] = WARM_UP.map(|records| records * timed / TIMED / share);
+    let mut data = Data::new(options.seed);
+    let mut records = |ids: Range<u64>| {
+        let record = |id| {
+            let (key, event) = (data.key(100_000), data.event(id, START + id as i64));
+            data.record(key, &event)
+        };
+        ids.map(record).collect::<Vec<_>>()
+    };
+    let [input, _] = trial::producers_of(namespace, Size::PARTITIONS, "1")?;
+    let setup = Setup { commit_interval, ..Setup::default() };
+    let mut engine = Engine::start(kind, namespace, &workloads::project(), setup, options)?;
+    let results = follow(&engine.sink)?;
+    input.write(records(0..backlog))?;
+    for _ in 0..backlog {
+        next_id(&results, &mut engine)?;
+    }
+
+    let paced = records(backlog..backlog + settling + timed * u64::from(options.rounds));
+    let mut delays = time(&paced, backlog, &input, || next_id(&results, &mut engine))?;
+    let mut rounds: Vec<_> = delays[settling as usize..].chunks_mut(timed as usize).collect();
+    rounds.iter_mut().for_each(|round| round.sort_by(f64::total_cmp));
+    let percentile = |n| median(rounds.iter().map(|round| round[round.len() * n / 100]));
+    Ok(Delays { commit_interval, median: percentile(50), p99: percentile(99) })
+}
+
+/// Sends records, whose ids count from `first`, at the rate. Gives the milliseconds that each took.
+fn time(
+    records: &[Record],
+    first: u64,
+    input: &Producer,
+    mut next_id: impl FnMut() -> Result<u64>,
+) -> Result<Vec<f64>> {
+    let (mut delays, start) = (vec![None; records.len()], Instant::now());
     // A record is timed from when it was due, so a driver that falls behind hides nothing.
     let due = |n: u64| start + Duration::from_millis(n / RATE);
-    let mut delays = Vec::new();
     scope(|scope| {
         let sender = scope.spawn(|| {
             for (record, n) in records.iter().zip(0..) {
@@ -70,19 +111,33 @@ fn run(kind: Kind, commit_interval: i64, options: &Options) -> Result<[f64; 2]> 
             }
             input.flush()
         });
-        for _ in &records {
-            let result = results.poll(PATIENCE).context("a result never came")??;
-            let text = str::from_utf8(result.payload().unwrap_or_default())?;
-            let id = text.strip_prefix(r#"{"ID":"#).and_then(|it| it.split(',').next());
-            let n = id.context("a result has no id")?.parse::<u64>()? - backlog;
-            delays.extend((n >= settling).then(|| (n, due(n).elapsed().as_secs_f64() * 1000.0)));
+        for _ in records {
+            let n = next_id()?.wrapping_sub(first);
+            let delay = delays.get_mut(n as usize).filter(|delay| delay.is_none());
+            *delay.context("a result was repeated")? = Some(due(n).elapsed().as_secs_f64() * 1e3);
         }
         sender.join().expect("the sender does not panic")
     })?;
-    delays.sort_by_key(|(n, _)| *n);
-    ensure!(delays.iter().map(|it| it.0).eq(settling..settling + timed), "results were repeated");
-    delays.sort_by(|a, b| a.1.total_cmp(&b.1));
-    Ok([50, 99].map(|percent| delays[delays.len() * percent / 100].1))
+    Ok(delays.into_iter().flatten().collect())
+}
+
+fn next_id(results: &BaseConsumer, engine: &mut Engine) -> Result<u64> {
+    let result = next(results, engine)?;
+    let text = str::from_utf8(result.payload().unwrap_or_default())?;
+    let id = text.strip_prefix(r#"{"ID":"#).and_then(|it| it.split(',').next());
+    Ok(id.context("a result has no id")?.parse()?)
+}
+
+/// Waits for a result, for as long as the engine lives.
+pub fn next<'a>(results: &'a BaseConsumer, engine: &mut Engine) -> Result<BorrowedMessage<'a>> {
+    let start = Instant::now();
+    loop {
+        if let Some(result) = results.poll(Duration::from_secs(1)) {
+            return Ok(result?);
+        }
+        engine.check_alive()?;
+        ensure!(start.elapsed() < PATIENCE, "a result never came");
+    }
 }
 
 /// A consumer of what is committed to `sink` from now on.

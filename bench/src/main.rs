@@ -1,6 +1,7 @@
 //! Measures Weir beside Kafka Streams and Flink on a real broker. docs/performance.md gives the method.
 
 mod answer;
+mod chart;
 mod data;
 mod engine;
 mod floor;
@@ -23,6 +24,10 @@ use clap::{Parser, value_parser};
 
 use crate::engine::Kind;
 
+/// A worker's, so that the floor has no slower one.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// scripts/bench.sh starts the broker, and gives the last two.
 #[derive(Parser)]
 struct Options {
@@ -32,13 +37,13 @@ struct Options {
     /// The workloads to run, with commas between them.
     #[arg(long, env = "WORKLOAD", value_delimiter = ',')]
     workload: Vec<String>,
-    /// The engines to run, with commas between them. Weir comes first.
+    /// The engines to run, with commas between them.
     #[arg(long, env = "ENGINES", value_delimiter = ',', default_value = "weir,streams,flink")]
     engines: Vec<Kind>,
     /// How many runs each figure is the median of.
     #[arg(long, env = "ROUNDS", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
-    /// The records to measure, in place of each workload's own number. Its warm-up scales with it.
+    /// The records of each round, in place of each workload's own number. Its warm-up scales with it.
     #[arg(long, env = "RECORDS", value_parser = value_parser!(u64).range(1000..))]
     records: Option<u64>,
     /// How long each way of reading is measured for, in `pull`.
@@ -56,6 +61,9 @@ struct Options {
     /// The same of Flink's.
     #[arg(long, env = "FLINK_JVM", default_value = "-XX:+UseSerialGC")]
     flink_jvm: String,
+    /// Where to draw the throughput, as SVG.
+    #[arg(long, env = "CHART")]
+    chart: Option<PathBuf>,
     /// The folder that has each peer's jars and classes in a folder of its own.
     #[arg(long)]
     peers: PathBuf,
@@ -79,22 +87,21 @@ const MEASURES: [(&str, Measure); 6] = [
 fn main() -> Result<()> {
     let options = Options::parse();
     let names = &options.workload;
-    ensure!(options.engines.first() == Some(&Kind::Weir), "ENGINES must begin with `weir`");
     let workloads = throughput::chosen(names, &MEASURES.map(|(name, _)| name))?;
-    let (mut ratios, mut failed) = throughput::measure(workloads, &options);
+    let (mut ratios, mut failed) = throughput::measure(workloads, &options)?;
     for (name, measure) in MEASURES {
         if names.is_empty() || names.iter().any(|it| it == name) {
-            match measure(&options) {
+            match report::figure(name, measure(&options)) {
                 // Ratios of unlike things are not averaged together.
-                Ok(own) if ratios.is_empty() => ratios = own,
-                Ok(_) => {}
-                Err(error) => failed.push(report::failure(name, &error)),
+                Some(own) if ratios.is_empty() => ratios = own,
+                Some(_) => {}
+                None => failed.push(name),
             }
         }
     }
-    ensure!(failed.is_empty(), "no figure for {}", failed.join(", "));
     if !ratios.is_empty() {
         println!("{}", report::summary(&ratios));
     }
+    ensure!(failed.is_empty(), "a figure is missing from {}", failed.join(", "));
     Ok(())
 }

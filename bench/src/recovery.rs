@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use rdkafka::Message;
-use weir_tests::{Namespace, PATIENCE};
+use weir_tests::Namespace;
 
 use crate::data::{Data, START, name};
 use crate::engine::{Engine, Kind, Setup};
-use crate::report::median;
-use crate::workloads::{self, Size};
+use crate::report::{self, median};
+use crate::workloads::{self, Workload};
 use crate::{Options, latency, trial, watch};
 
 const KEYS: u64 = 3_000_000;
@@ -24,32 +24,31 @@ pub fn measure(options: &Options) -> Result<Vec<f64>> {
     );
     println!("| engine        | volume intact | volume lost |");
     println!("| ------------- | ------------: | ----------: |");
-    for &kind in options.engines.iter().filter(|&&kind| kind != Kind::Flink) {
-        let rounds = (0..options.rounds).map(|_| run(kind, keys, options));
-        let rounds = rounds.collect::<Result<Vec<_>>>()?;
-        let [intact, lost] = [0, 1].map(|n| median(rounds.iter().map(|it| it[n])));
-        println!("| {:<13} | {intact:>13.2} | {lost:>11.2} |", kind.name());
-    }
-    println!();
-    Ok(Vec::new())
+    let kinds = options.engines.iter().copied().filter(|&kind| kind != Kind::Flink);
+    report::each_engine(kinds, |kind| {
+        let [intact, lost] = trial::in_namespace(|namespace| run(namespace, kind, keys, options))?;
+        Ok(format!("{intact:>13.2} | {lost:>11.2}"))
+    })
 }
 
-fn run(kind: Kind, keys: u64, options: &Options) -> Result<[f64; 2]> {
-    let (mut namespace, mut data) = (Namespace::new()?, Data::new(options.seed));
+/// Each round is a crash that keeps the volume, and then one that loses it.
+fn run(namespace: &mut Namespace, kind: Kind, keys: u64, options: &Options) -> Result<[f64; 2]> {
+    let mut data = Data::new(options.seed);
     let mut record = |key| {
         let event = data.event(key, START);
         data.record(key, &event)
     };
-    let [input, _] = trial::producers_of(&namespace, Size::PARTITIONS, "50")?;
+    let [input, _] = trial::producers(namespace)?;
     input.write((0..keys).map(&mut record))?;
-    let (workload, setup) = (workloads::by_key(), Setup::default());
-    let mut engine = Engine::start(kind, &mut namespace, &workload, setup, options)?;
+    let workload = Workload { name: "recovery", ..workloads::by_key() };
+    let mut engine = Engine::start(kind, namespace, &workload, Setup::default(), options)?;
 
-    let mut seconds = [0.0; 2];
-    for (crashes, seconds) in (0..).zip(&mut seconds) {
-        watch::finish(&namespace, &mut engine, keys + crashes * PROBES)?;
+    let mut seconds = [Vec::new(), Vec::new()];
+    for crashes in 0..2 * u64::from(options.rounds) {
+        watch::finish(namespace, &mut engine, keys + crashes * PROBES)?;
         engine.kill();
-        if crashes == 1 {
+        let is_lost = crashes % 2 == 1;
+        if is_lost {
             engine.lose_volume()?;
         }
         input.write((0..PROBES).map(&mut record))?;
@@ -57,16 +56,13 @@ fn run(kind: Kind, keys: u64, options: &Options) -> Result<[f64; 2]> {
         engine.restart()?;
         let mut awaited: Vec<_> = (0..PROBES).map(name).collect();
         while !awaited.is_empty() {
-            let Some(result) = results.poll(PATIENCE).transpose()? else {
-                engine.check_alive()?;
-                continue;
-            };
+            let result = latency::next(&results, &mut engine)?;
             let counted = format!(r#"{{"EVENTS":{},"#, crashes + 2);
             let is_right = result.payload().is_some_and(|it| it.starts_with(counted.as_bytes()));
-            ensure!(is_right, "{} has lost or repeated part of a total", kind.name());
+            ensure!(is_right, "it has lost or repeated part of a total");
             awaited.retain(|key| Some(key.as_bytes()) != result.key());
         }
-        *seconds = start.elapsed().as_secs_f64();
+        seconds[usize::from(is_lost)].push(start.elapsed().as_secs_f64());
     }
-    Ok(seconds)
+    Ok(seconds.map(|rounds| median(rounds.into_iter())))
 }

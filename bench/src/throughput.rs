@@ -1,12 +1,14 @@
 //! Records per CPU-second, on each workload.
 
+use std::fs;
+
 use anyhow::{Context, Result};
 
-use crate::Options;
 use crate::engine::Setup;
-use crate::report::{self, Run};
-use crate::trial::Trial;
+use crate::report::{self, Line};
+use crate::trial::{Outcome, Trial};
 use crate::workloads::{self, Workload};
+use crate::{Options, chart};
 
 /// The workloads among `names`, which may also have those of `others`; or all, if it is empty.
 pub fn chosen(names: &[String], others: &[&str]) -> Result<Vec<Workload>> {
@@ -23,38 +25,38 @@ pub fn chosen(names: &[String], others: &[&str]) -> Result<Vec<Workload>> {
     names.iter().filter(|name| !others.contains(&name.as_str())).map(find).collect()
 }
 
-/// Prints a line for each. Gives their ratios, and the names of those that failed.
-pub fn measure(workloads: Vec<Workload>, options: &Options) -> (Vec<f64>, Vec<&'static str>) {
-    let (mut ratios, mut failed) = (Vec::new(), Vec::new());
+/// Prints a line for each, and draws the chart. Gives their ratios, and the names of those that
+/// lack a figure.
+pub fn measure(
+    workloads: Vec<Workload>,
+    options: &Options,
+) -> Result<(Vec<f64>, Vec<&'static str>)> {
+    let (mut lines, mut failed) = (Vec::new(), Vec::new());
     if workloads.is_empty() {
-        return (ratios, failed);
+        return Ok((Vec::new(), failed));
     }
     println!("{}", report::heading(&options.engines));
     for mut workload in workloads {
         workload.size = options.records.map_or(workload.size, |n| workload.size.scaled_to(n));
-        match medians(&workload, options) {
-            Ok((runs, floor)) => {
-                println!("{}", report::line(workload.name, workload.size.measured, &runs, floor));
-                ratios.extend(report::ratio(&runs));
-            }
-            Err(error) => failed.push(report::failure(workload.name, &error)),
-        }
+        let (kinds, setup) = (&options.engines, Setup::default());
+        let trial = Trial { workload: &workload, kinds, setup, has_floor: true, options };
+        let Some(Outcome { runs, floor }) = report::figure(workload.name, trial.run()) else {
+            failed.push(workload.name);
+            continue;
+        };
+        let runs = kinds.iter().zip(runs).map(|(&kind, run)| {
+            (kind, report::figure(&format!("{} on {}", workload.name, kind.name()), run))
+        });
+        let (workload, records) = (workload.name, workload.size.measured);
+        let line = Line { workload, records, runs: runs.collect(), floor };
+        failed.extend(line.runs.iter().any(|(_, run)| run.is_none()).then_some(workload));
+        println!("{line}");
+        lines.push(line);
     }
     println!();
-    (ratios, failed)
-}
-
-/// Each engine's run, and the floor's CPU seconds. The engines take turns at going first.
-fn medians(workload: &Workload, options: &Options) -> Result<(Vec<Run>, f64)> {
-    let count = options.engines.len();
-    let (mut runs, mut floors) = (vec![Vec::new(); count], Vec::new());
-    for round in 0..options.rounds as usize {
-        let mut trial = Trial::new(workload, &options.engines, Setup::default(), options)?;
-        for engine in (round..round + count).map(|turn| turn % count) {
-            runs[engine].push(trial.measure(engine, workload, options)?);
-        }
-        floors.push(trial.floor.measure(&trial.namespace)?);
+    if let Some(path) = &options.chart {
+        let written = fs::write(path, chart::draw(&options.engines, &lines));
+        written.with_context(|| format!("writing {}", path.display()))?;
     }
-    let runs = runs.into_iter().map(|runs| Run::median(runs.into_iter()));
-    Ok((runs.collect(), report::median(floors.into_iter())))
+    Ok((lines.iter().filter_map(Line::speed_ratio).collect(), failed))
 }

@@ -1,15 +1,21 @@
-//! What a process has used, from `/proc`.
+//! What a process has used, from its CPU clock and from `/proc`.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, io};
 
-use anyhow::{Context, Result};
-
-/// Linux reports CPU time in hundredths of a second, whatever its own clock's rate.
-const TICKS: f64 = 100.0;
+use anyhow::{Context, Result, ensure};
 
 /// The user and system seconds of all a process's threads, past and present.
+#[expect(unsafe_code, reason = "`/proc` has this only in hundredths of a second")]
 pub fn cpu(pid: u32) -> Result<f64> {
-    Ok(stat(&format!("/proc/{pid}/stat"))?.1)
+    let (pid, mut clock, mut time) = (pid.try_into()?, 0, libc::timespec::default());
+    // SAFETY: each call only writes to the variable that it is lent.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(pid, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    ensure!(is_read, "process {pid} has ended");
+    Ok(Duration::new(time.tv_sec.try_into()?, time.tv_nsec.try_into()?).as_secs_f64())
 }
 
 /// [`cpu`], less what the JVM's JIT compilers took.
@@ -17,11 +23,23 @@ pub fn working_cpu(pid: u32) -> Result<f64> {
     Ok(cpu(pid)? - compiler_cpu(pid)?)
 }
 
-fn compiler_cpu(pid: u32) -> Result<f64> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
-    // A thread that ends between the listing and the reading is not a compiler: those all stay.
-    let threads = threads.filter_map(|it| stat(&format!("{}/stat", it.path().display())).ok());
-    Ok(threads.filter(|(name, _)| name.contains("CompilerThre")).map(|(_, cpu)| cpu).sum())
+pub fn compiler_cpu(pid: u32) -> Result<f64> {
+    threads_cpu(pid, "CompilerThre")
+}
+
+/// That of the JVM's serial collector.
+pub fn collector_cpu(pid: u32) -> Result<f64> {
+    threads_cpu(pid, "VM Thread")
+}
+
+/// Of threads that last as long as their process, and have this in their names.
+fn threads_cpu(pid: u32, name: &str) -> Result<f64> {
+    let nanoseconds = |thread: io::Result<fs::DirEntry>| {
+        let thread = thread.ok()?.path();
+        fs::read_to_string(thread.join("comm")).ok().filter(|it| it.contains(name))?;
+        fs::read_to_string(thread.join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+    };
+    Ok(fs::read_dir(format!("/proc/{pid}/task"))?.filter_map(nanoseconds).sum::<f64>() / 1e9)
 }
 
 /// The most resident memory that the process has had, in MiB.
@@ -34,12 +52,4 @@ pub fn memory(pid: u32, file: &str, name: &str) -> Result<f64> {
     let text = fs::read_to_string(format!("/proc/{pid}/{file}"))?;
     let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
     Ok(line.context("the process has ended")?.trim().parse::<f64>()? / 1024.0)
-}
-
-/// The name and the CPU seconds.
-fn stat(path: &str) -> Result<(String, f64)> {
-    let text = fs::read_to_string(path)?;
-    let (name, fields) = text.rsplit_once(") ").with_context(|| format!("{path} has no name"))?;
-    let ticks = fields.split(' ').skip(11).take(2).map(str::parse::<f64>);
-    Ok((name.to_owned(), ticks.sum::<Result<f64, _>>()? / TICKS))
 }

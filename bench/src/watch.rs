@@ -1,4 +1,4 @@
-//! Tells when engines have finished their input, by what the broker has and by their CPU.
+//! Tells when an engine has finished its input, by what the broker has and by its CPU.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -13,62 +13,74 @@ use crate::usage;
 use crate::workloads::Side;
 
 /// Longer than the commit interval, so an engine with anything left would show it within this.
-const QUIET: Duration = Duration::from_millis(1500);
-/// The CPU seconds that an idle engine stays under in that time.
-const IDLE_CPU: f64 = 0.15;
+pub const LONG: Duration = Duration::from_millis(1500);
+/// Enough for an engine that has nothing left but what its background threads do.
+pub const SHORT: Duration = Duration::from_millis(300);
+/// The share of a core that an idle engine stays under.
+const IDLE: f64 = 0.1;
+/// One that commits often is never that idle.
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
-/// Waits until the engine has committed `records` of input, writes no more and is idle.
-/// Returns the time of its last write.
+/// Waits until the engine has committed `records` of input, and all that follows from them.
 pub fn finish(namespace: &Namespace, engine: &mut Engine, records: u64) -> Result<Instant> {
+    until_quiet(namespace, engine, records, LONG)
+}
+
+/// Waits until the engine has committed `records` of input, and has then written nothing and been
+/// idle for `span`. Returns the time of its last write.
+pub fn until_quiet(
+    namespace: &Namespace,
+    engine: &mut Engine,
+    records: u64,
+    span: Duration,
+) -> Result<Instant> {
     let consumer: BaseConsumer = ClientConfig::new()
         .set("bootstrap.servers", &namespace.broker)
         .set("group.id", &engine.group)
         .set("enable.auto.commit", "false")
         .set("isolation.level", "read_uncommitted")
         .create()?;
-    let mut inputs = TopicPartitionList::new();
-    for side in Side::BOTH {
-        let name = namespace.topic(side.topic()).name;
-        let partitions =
-            consumer.fetch_metadata(Some(&name), PATIENCE)?.topics()[0].partitions().len();
-        inputs.add_partition_range(&name, 0, partitions as i32 - 1);
-    }
-    let (mut progress, mut progressed) = (0, Instant::now());
+    let inputs = partitions(&consumer, |name| {
+        Side::BOTH.iter().any(|side| name == namespace.topic(side.topic()).name)
+    })?;
+    let (mut progress, mut progressed) = ((0, 0), Instant::now());
     let (mut cpu, mut worked) = (0.0, Instant::now());
     loop {
         sleep(Duration::from_millis(100));
         engine.check_alive()?;
         let committed = sum(consumer.committed_offsets(inputs.clone(), PATIENCE)?);
-        let now = written(&consumer, namespace)?;
+        let is_read = committed == records;
+        let now = (committed, if is_read { written(&consumer, namespace)? } else { 0 });
         if now != progress {
             (progress, progressed) = (now, Instant::now());
         }
-        let used = engine.pids()?.into_iter().map(usage::working_cpu).sum::<Result<f64>>()?;
-        if used > cpu + IDLE_CPU {
-            (cpu, worked) = (used, Instant::now());
+        if is_read {
+            let used = engine.pids()?.into_iter().map(usage::working_cpu).sum::<Result<f64>>()?;
+            if used > cpu + IDLE * span.as_secs_f64() {
+                (cpu, worked) = (used, Instant::now());
+            }
+            if progressed.max(worked).elapsed() > span || progressed.elapsed() > LONGEST_WAIT {
+                return Ok(progressed);
+            }
         }
-        // One that commits often is never that idle.
-        let is_quiet =
-            progressed.max(worked).elapsed() > QUIET || progressed.elapsed() > 10 * QUIET;
-        if committed == records && is_quiet {
-            return Ok(progressed);
-        }
-        let name = engine.kind.name();
-        ensure!(progressed.elapsed() < PATIENCE, "{name} is stuck at {committed} of {records}");
+        ensure!(progressed.elapsed() < PATIENCE, "it is stuck at {committed} of {records}");
     }
 }
 
 /// The sum of the end offsets of the namespace's topics, which include each engine's own.
 fn written(consumer: &BaseConsumer, namespace: &Namespace) -> Result<u64> {
-    let mut ends = TopicPartitionList::new();
-    let metadata = consumer.fetch_metadata(None, PATIENCE)?;
-    for topic in metadata.topics().iter().filter(|it| it.name().contains(&namespace.name)) {
-        for partition in topic.partitions() {
-            ends.add_partition_offset(topic.name(), partition.id(), Offset::End)?;
-        }
-    }
+    let mut ends = partitions(consumer, |name| name.contains(&namespace.name))?;
+    ends.set_all_offsets(Offset::End)?;
     // A topic that an engine has just created may have no leader yet.
     Ok(consumer.offsets_for_times(ends, PATIENCE).map_or(0, sum))
+}
+
+fn partitions(consumer: &BaseConsumer, of: impl Fn(&str) -> bool) -> Result<TopicPartitionList> {
+    let (metadata, mut all) = (consumer.fetch_metadata(None, PATIENCE)?, TopicPartitionList::new());
+    for topic in metadata.topics().iter().filter(|topic| of(topic.name())) {
+        topic.partitions().iter().for_each(|it| _ = all.add_partition(topic.name(), it.id()));
+    }
+    Ok(all)
 }
 
 fn sum(offsets: TopicPartitionList) -> u64 {

@@ -13,18 +13,21 @@ public final class Peer {
    * milliseconds between checkpoints.
    */
   public static void main(String[] arguments) throws InterruptedException {
-    Map<String, String> settings = settings(arguments[3], arguments[4] + " ms");
+    Map<String, String> settings = settings(arguments[0], arguments[3], arguments[4] + " ms");
+    // So any of them can be replaced on the command line, with -D.
+    settings.replaceAll(System::getProperty);
+    long linger = Math.min(100, Long.parseLong(arguments[4]) / 2);
     TableEnvironment tables = TableEnvironment.create(Configuration.fromMap(settings));
     tables.createTemporarySystemFunction("WINDOWED", Windowed.class);
     try {
-      new Workloads(tables, arguments[1], arguments[2]).start(arguments[0]).await();
+      new Workloads(tables, arguments[1], arguments[2], linger).start(arguments[0]).await();
     } catch (ExecutionException error) {
       error.printStackTrace();
       Runtime.getRuntime().halt(1);
     }
   }
 
-  private static Map<String, String> settings(String folder, String interval) {
+  private static Map<String, String> settings(String workload, String folder, String interval) {
     Map<String, String> settings = new HashMap<>();
     settings.put("parallelism.default", "1");
     settings.put("pipeline.object-reuse", "true");
@@ -38,13 +41,17 @@ public final class Peer {
     settings.put("execution.checkpointing.dir", "file://" + folder + "/checkpoints");
     settings.put("state.backend.type", "rocksdb");
     settings.put("state.backend.rocksdb.use-bloom-filter", "true");
+    settings.put("state.backend.rocksdb.compression.per.level", "NO_COMPRESSION");
+    // The heap is the faster place for timers while they are few, and a join has one for each row.
+    boolean isJoin = workload.startsWith("stream-");
+    settings.put("state.backend.rocksdb.timer-service.factory", isJoin ? "ROCKSDB" : "HEAP");
     settings.put("taskmanager.memory.managed.size", "200 mb");
     settings.put("taskmanager.memory.network.min", "8 mb");
     settings.put("taskmanager.memory.network.max", "8 mb");
 
     settings.put("table.exec.mini-batch.enabled", "true");
     settings.put("table.exec.mini-batch.allow-latency", interval);
-    settings.put("table.exec.mini-batch.size", "200000");
+    settings.put("table.exec.mini-batch.size", miniBatch(workload));
     settings.put("table.optimizer.agg-phase-strategy", "TWO_PHASE");
 
     // The driver freezes the process while it loads input, and while it measures another engine.
@@ -52,5 +59,14 @@ public final class Peer {
     settings.put("pekko.ask.timeout", "1 h");
     settings.put("execution.checkpointing.timeout", "1 h");
     return settings;
+  }
+
+  /** Where a batch folds into few keys, only the checkpoint ends it. Elsewhere it fills the heap. */
+  private static String miniBatch(String workload) {
+    return switch (workload) {
+      case "aggregate", "shuffle" -> "10000000";
+      case "large-state" -> "5000";
+      default -> "100000";
+    };
   }
 }

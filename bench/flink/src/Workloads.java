@@ -2,7 +2,7 @@ import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
 
 /** Each workload in SQL. A source declares only the fields that its query reads. */
-record Workloads(TableEnvironment tables, String broker, String prefix) {
+record Workloads(TableEnvironment tables, String broker, String prefix, long linger) {
   private static final String EVENT =
       "id BIGINT, product STRING, amount BIGINT, status STRING, email STRING, note STRING,"
           + " created BIGINT";
@@ -59,7 +59,9 @@ record Workloads(TableEnvironment tables, String broker, String prefix) {
               Kind.STREAM,
               "ON l.k = r.k AND r.ts BETWEEN l.ts - INTERVAL '10' SECOND AND l.ts + INTERVAL '10' SECOND");
       case "table-table" -> tableJoin("amount BIGINT", "ON l.k = r.k");
-      case "foreign-key" -> tableJoin("product STRING, amount BIGINT", "ON l.product = r.k");
+      // Flink demands the clause, since the join can reorder the changes of a key.
+      case "foreign-key" ->
+          tableJoin("product STRING, amount BIGINT", "ON l.product = r.k ON CONFLICT DO DEDUPLICATE");
       default -> throw new IllegalArgumentException("no workload " + workload);
     };
   }
@@ -103,8 +105,12 @@ record Workloads(TableEnvironment tables, String broker, String prefix) {
 
   private void source(String topic, Kind kind, String columns, String format) {
     String start = kind == Kind.STREAM ? ", 'scan.startup.mode' = 'earliest-offset'" : "";
-    String options = "'properties.group.id' = '%s.flink'%s".formatted(prefix, start);
-    declare(topic.substring(0, 1), topic, kind, "k STRING, " + columns, format, options);
+    String options =
+        """
+        'properties.group.id' = '%s.flink', 'properties.isolation.level' = 'read_committed',
+        'properties.max.poll.records' = '5000', 'properties.receive.buffer.bytes' = '1048576'"""
+            .formatted(prefix);
+    declare(topic.substring(0, 1), topic, kind, "k STRING, " + columns, format, options + start);
   }
 
   private TableResult write(Kind kind, String columns, String select) {
@@ -117,8 +123,9 @@ record Workloads(TableEnvironment tables, String broker, String prefix) {
         'sink.delivery-guarantee' = 'exactly-once', 'sink.transactional-id-prefix' = '%s.flink',
         'sink.transaction-naming-strategy' = 'POOLING', 'properties.transaction.timeout.ms' = '900000',
         'properties.compression.type' = 'lz4', 'properties.batch.size' = '262144',
-        'properties.linger.ms' = '100'""";
-    declare("results", "flink-results", kind, columns, format, options.formatted(prefix));
+        'properties.linger.ms' = '%d', 'properties.retry.backoff.ms' = '5',
+        'properties.max.block.ms' = '900000', 'properties.delivery.timeout.ms' = '900000'""";
+    declare("results", "flink-results", kind, columns, format, options.formatted(prefix, linger));
     return tables.executeSql("INSERT INTO results " + select);
   }
 

@@ -26,13 +26,13 @@ fn grouping(
 }
 
 pub fn by_key() -> Workload {
-    grouping("aggregate", "k", "", Size::thousands(1000, 2000), |data, size, send| {
+    grouping("aggregate", "k", "", Size::thousands(1500, 1000), |data, size, send| {
         unwindowed(data, size, send, |key, _| key)
     })
 }
 
 pub fn shuffle() -> Workload {
-    grouping("shuffle", "product", "", Size::thousands(500, 1000), |data, size, send| {
+    grouping("shuffle", "product", "", Size::thousands(1000, 500), |data, size, send| {
         unwindowed(data, size, send, |_, event| event.product)
     })
 }
@@ -44,18 +44,18 @@ pub fn workloads() -> Vec<Workload> {
     vec![
         by_key(),
         shuffle(),
-        grouping("tumbling", "k", TUMBLING, Size::thousands(500, 1000), tumbling),
-        grouping("hopping", "k", hopping, Size::thousands(200, 400), |data, size, send| {
+        grouping("tumbling", "k", TUMBLING, Size::thousands(1500, 600), tumbling),
+        grouping("hopping", "k", hopping, Size::thousands(700, 400), |data, size, send| {
             windowed(data, size, send, 60_000, |data| data.key(WINDOWED_KEYS))
         }),
-        grouping("session", "k", session, Size::thousands(150, 300), sessions),
+        grouping("session", "k", session, Size::thousands(400, 240), sessions),
         Workload {
             name: "large-state",
             sources: stream(Side::Left),
             select: "SELECT k, SUBSTRING(LATEST_BY_OFFSET(note), 1, 8) AS teaser FROM l GROUP BY k"
                 .into(),
             sink: Sink::Table,
-            size: Size::thousands(2100, 200),
+            size: Size::thousands(2100, 150),
             generate: large_state,
         },
     ]
@@ -64,14 +64,14 @@ pub fn workloads() -> Vec<Workload> {
 pub fn variations() -> Vec<Workload> {
     let retained =
         "WINDOW TUMBLING (SIZE 10 SECONDS, RETENTION 2000 SECONDS, GRACE PERIOD 10 SECONDS)";
-    let size = Size::thousands(500, 1000);
+    let size = Size::thousands(1500, 600);
     vec![
         grouping("hot-key", "k", TUMBLING, size, |data, size, send| {
             let half_on_one = |data: &mut Data| data.key(WINDOWED_KEYS) * data.rng.u64(..2);
             windowed(data, size, send, 10_000, half_on_one)
         }),
         // Its warm-up fills the retention, which is a hundred times `tumbling`'s.
-        grouping("retained", "k", retained, Size::thousands(20_000, 1000), tumbling),
+        grouping("retained", "k", retained, Size::thousands(20_000, 600), tumbling),
     ]
 }
 

@@ -38,7 +38,9 @@ pub enum Side {
 pub struct Size {
     /// In records.
     pub warm_up: u64,
+    /// In each round.
     pub measured: u64,
+    pub rounds: u64,
     /// Of the workloads that group without windows.
     pub keys: u64,
     pub partitions: i32,
@@ -49,11 +51,17 @@ impl Size {
 
     fn thousands(warm_up: u64, measured: u64) -> Self {
         let (keys, partitions) = (100_000, Self::PARTITIONS);
-        Self { warm_up: warm_up * 1000, measured: measured * 1000, keys, partitions }
+        Self { warm_up: warm_up * 1000, measured: measured * 1000, rounds: 1, keys, partitions }
     }
 
     pub fn total(self) -> u64 {
-        self.warm_up + self.measured
+        self.warm_up + self.measured * self.rounds
+    }
+
+    /// The warm-up is round 0.
+    pub fn round_ending_at(self, records: u64) -> Option<u64> {
+        let measured = records.checked_sub(self.warm_up)?;
+        measured.is_multiple_of(self.measured).then_some(measured / self.measured)
     }
 
     pub fn scaled_to(self, measured: u64) -> Self {
@@ -117,6 +125,11 @@ impl Side {
 }
 
 impl Workload {
+    /// Whether rows change partition on their way.
+    pub fn shuffles(&self) -> bool {
+        matches!(self.name, "shuffle" | "foreign-key")
+    }
+
     pub fn sql(&self) -> String {
         let kind = if self.sink == Sink::Table { "TABLE" } else { "STREAM" };
         let Self { sources, select, .. } = self;

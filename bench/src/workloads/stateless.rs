@@ -32,7 +32,7 @@ pub fn project() -> Workload {
         sources: stream(Side::Left),
         select: PROJECTION.into(),
         sink: Sink::Stream,
-        size: Size::thousands(500, 1000),
+        size: Size::thousands(2000, 1000),
         generate: projections,
     }
 }
@@ -49,7 +49,7 @@ pub fn workloads() -> Vec<Workload> {
             sources: stream(Side::Left),
             select: "SELECT * FROM l WHERE amount < 1000".into(),
             sink: Sink::Stream,
-            size: Size::thousands(1000, 3000),
+            size: Size::thousands(3000, 2000),
             generate: filter,
         },
         project(),
@@ -60,7 +60,7 @@ pub fn workloads() -> Vec<Workload> {
                 "SELECT k, id, customer->address->city AS city, payment->amount AS amount FROM l"
                     .into(),
             sink: Sink::Stream,
-            size: Size::thousands(200, 300),
+            size: Size::thousands(600, 300),
             generate: wide,
         },
         Workload {
@@ -68,7 +68,7 @@ pub fn workloads() -> Vec<Workload> {
             sources: declare("STREAM", Side::Left, &format!("KEY, {COLUMNS}"), "AVRO"),
             select: PROJECTION.into(),
             sink: Sink::FramedStream,
-            size: Size::thousands(500, 1000),
+            size: Size::thousands(2000, 1000),
             generate: avro,
         },
     ]

@@ -23,7 +23,13 @@ public final class Peer {
    */
   public static void main(String[] arguments) {
     Properties settings = settings(arguments[1], arguments[2], arguments[3]);
-    settings.put("commit.interval.ms", arguments[4]);
+    long interval = Long.parseLong(arguments[4]);
+    settings.put("commit.interval.ms", interval);
+    settings.put("producer.linger.ms", Math.min(100, interval / 2));
+    // They save rebuilding the state after a crash, and cost time for each write.
+    settings.put("enable.transactional.statestores", arguments[0].equals("recovery"));
+    // So any of them can be replaced on the command line, with -D.
+    settings.replaceAll((name, value) -> System.getProperties().getOrDefault(name, value));
     KafkaStreams streams =
         new KafkaStreams(new Workloads(arguments[2]).build(arguments[0], settings), settings);
     streams.setUncaughtExceptionHandler(
@@ -53,10 +59,13 @@ public final class Peer {
     settings.put("max.task.idle.ms", 500);
     settings.put("producer.compression.type", "lz4");
     settings.put("producer.batch.size", 256 << 10);
-    settings.put("producer.linger.ms", 100);
+    settings.put("producer.retry.backoff.ms", 5);
     settings.put("producer.transaction.timeout.ms", 60_000);
+    settings.put("consumer.receive.buffer.bytes", 1 << 20);
+    settings.put("restore.consumer.max.poll.records", 10_000);
     settings.put("main.consumer.group.instance.id", "only");
-    // The driver freezes the process while it loads input, and while it measures the other engine.
+    // The driver freezes the process while it loads input, and while it measures another engine.
+    settings.put("producer.max.block.ms", 1_800_000);
     settings.put("main.consumer.session.timeout.ms", 1_800_000);
     settings.put("main.consumer.max.poll.interval.ms", 1_800_000);
     return settings;
@@ -76,6 +85,7 @@ public final class Peer {
       table.setBlockCache(CACHE);
       table.setCacheIndexAndFilterBlocks(true);
       table.setCacheIndexAndFilterBlocksWithHighPriority(true);
+      table.setPinL0FilterAndIndexBlocksInCache(true);
       options.setTableFormatConfig(table);
       options.setWriteBufferManager(WRITES);
     }

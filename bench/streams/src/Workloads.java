@@ -51,7 +51,7 @@ final class Workloads {
                       it -> new Rows.Narrow(it.id, it.customer.address.city, it.payment.amount)),
               Rows.Narrow.class);
       case "avro" -> avro();
-      case "aggregate", "pull" -> totals(amounts());
+      case "aggregate", "pull", "recovery" -> totals(amounts());
       case "shuffle" ->
           totals(
               stream("left", Rows.Sale.class).map((key, it) -> KeyValue.pair(it.product, it.amount)));

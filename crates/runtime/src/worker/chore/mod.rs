@@ -30,7 +30,7 @@ pub fn of(host: &Host, tasks: &[Task]) -> Result<Option<Box<dyn Chore>>, Failure
     Ok(Some(match &host.deployment.mode {
         Mode::Seeding => Box::new(seed::Seeding::new(host, sink)?),
         Mode::Correcting { from } => Box::new(correct::Correct::new(host, from)?),
-        Mode::Reconciling => Box::new(reconcile::Reconcile::new(host, sink, tasks)),
+        Mode::Reconciling => Box::new(reconcile::Reconcile::new(host, sink, tasks)?),
         _ => return Ok(None),
     }))
 }

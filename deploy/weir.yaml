@@ -164,6 +164,8 @@ spec:
           env:
             - name: WEIR_IMAGE
               value: "weir:0.1.0"
+            # Each call to Kafka has short-lived threads, whose memory the allocator would keep for seconds.
+            - {name: MIMALLOC_PURGE_DELAY, value: "0"}
             - name: WEIR_DEFAULTS
               # Kubernetes expands $(NAME) here, and reads $$ as $.
               value: |-

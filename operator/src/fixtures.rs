@@ -7,19 +7,22 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use weir_api::{KafkaConnection, Query};
 use weir_formats::NoRegistry;
-use weir_runtime::{MemoryLog, declare};
+use weir_runtime::{
+    Budget, ManualClock, MemoryLog, MemoryStore, Ordinal, Runner, Services, declare,
+};
+use weir_types::Timestamp;
 
 use crate::apply::kafka;
 use crate::build::{Owner, token};
 use crate::decide::catalog::{Catalog, Entry, RegistryOnly};
-use crate::decide::edit::{Choice, choose};
+use crate::decide::edit::{Choice, choose, fallbacks};
 use crate::decide::neighbours::Neighbours;
 use crate::decide::request::request;
 use crate::defaults::Defaults;
 use crate::digest::Digest;
 use crate::instance::Instance;
 use crate::problem::{Problem, Reason};
-use crate::record::{Access, Record};
+use crate::record::{Access, Program, Record};
 use crate::records::Records;
 
 pub const ORDERS: &str = "CREATE STREAM orders (id STRING KEY, region STRING, amount INT) \
@@ -109,6 +112,10 @@ impl Shop {
         self.edit(name, |query| query.spec.state_version = state_version)
     }
 
+    pub fn suspend(&mut self, name: &str, suspend: bool) -> &mut Self {
+        self.edit(name, |query| query.spec.suspend = suspend)
+    }
+
     pub fn delete(&mut self, name: &str) -> &mut Self {
         let instance = Instance::of_query(self.query(name));
         self.records.remove(&instance);
@@ -129,26 +136,64 @@ impl Shop {
         self
     }
 
-    /// Deploys it once. With no workers, a transition gets no further than its first step.
+    /// Deploys it once. Until its workers `work`, a transition gets no further than its first step.
     pub fn start(&mut self, name: &str) -> &mut Self {
-        let (entry, running) = (self.entry(name), self.record(name));
-        let mut status = json!({"subject": entry.subject.as_ref().unwrap().relation.name});
+        let subject = &self.entry(name).subject;
+        let mut status = json!({"subject": subject.as_ref().unwrap().relation.name});
         match self.choose(name).unwrap() {
             Choice::Declare(relation) => drop(declare(&self.log, &relation).unwrap()),
             Choice::Run(program) => {
-                let mut request = request(&entry.query, "", program.plan.clone());
-                request.origin = program.origin.clone();
-                self.neighbours().follow(&mut request, &[]);
-                let upstreams = request.upstreams.clone();
-                let deployment = kafka::deploy(&self.log, request, None, |_| Ok(())).unwrap();
-                status["queryId"] = json!(deployment.query);
-                let (access, request) = (connection().1, Digest::default());
-                let record =
-                    Record::after(running, program, deployment, access, request, upstreams);
-                self.records.insert(&Instance::of_query(&entry.query), record);
+                self.deploy(name, program).unwrap();
+                status["queryId"] = json!(self.record(name).unwrap().deployment.query);
             }
         }
         self.edit(name, |query| query.status = from(status))
+    }
+
+    /// Deploys the first plan that is not refused, as a query's task does. Gives the first refusal.
+    pub fn look(&mut self, name: &str) -> Option<Reason> {
+        let others = fallbacks(self.entry(name), self.record(name), self.neighbours());
+        let (chosen, mut refusal) = match self.choose(name) {
+            Ok(Choice::Run(program)) => (Some(program), None),
+            other => (None, other.err()),
+        };
+        for program in chosen.into_iter().chain(others) {
+            let Err(problem) = self.deploy(name, program) else { break };
+            refusal.get_or_insert(problem);
+        }
+        refusal.map(|problem| problem.reason)
+    }
+
+    fn deploy(&mut self, name: &str, program: Program) -> Result<(), Problem> {
+        let (entry, running) = (self.entry(name), self.record(name));
+        let mut request = request(&entry.query, "", program.plan.clone());
+        (request.origin, request.state_version) = (program.origin.clone(), program.state_version);
+        self.neighbours().follow(&mut request, &[]);
+        let upstreams = request.upstreams.clone();
+        let deployment = kafka::deploy(&self.log, request, None, |_| Ok(()))?;
+        let (access, request) = (connection().1, Digest::default());
+        let record = Record::after(running, program, deployment, access, request, upstreams);
+        self.records.insert(&Instance::of_query(&entry.query), &record);
+        Ok(())
+    }
+
+    /// Runs a worker until it has done all that it can.
+    pub fn work(&mut self, name: &str) -> &mut Self {
+        let clock = Arc::new(ManualClock::new(Timestamp(1 << 40)));
+        let services = Services {
+            log: Arc::new(self.log.clone()),
+            store: Arc::new(MemoryStore::default()),
+            clock: clock.clone(),
+            registry: Arc::new(NoRegistry),
+            budget: Budget::default(),
+        };
+        let deployment = Arc::new(self.record(name).unwrap().deployment.clone());
+        let mut runner = Runner::new(deployment, Ordinal(0), services);
+        for _ in 0..30 {
+            clock.advance(300);
+            runner.step().unwrap();
+        }
+        self
     }
 
     pub fn entry(&self, name: &str) -> &Entry {

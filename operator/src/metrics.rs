@@ -9,14 +9,17 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use k8s_openapi::api::core::v1::ObjectReference;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use parking_lot::Mutex;
-use prometheus::{Histogram, HistogramOpts, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{Histogram, HistogramOpts, IntGauge, Registry, TextEncoder};
 use weir_api::ConditionType;
 
 use crate::build::Owner;
 use crate::instance::Instance;
 use crate::problem::Reason;
+
+const CONDITION: &str = "weir_operator_resource_condition";
 
 pub struct Metrics {
     registry: Registry,
@@ -24,9 +27,8 @@ pub struct Metrics {
     pub leader: IntGauge,
     /// Unset while a new leader lists the objects that it watches.
     pub is_ready: AtomicBool,
-    conditions: IntGaugeVec,
-    /// The labels of each resource's series, to drop them with it.
-    series: Mutex<BTreeMap<Instance, Vec<[String; 4]>>>,
+    /// Each resource's series, as text. In the registry they would take ten times the memory.
+    conditions: Mutex<BTreeMap<Instance, Box<str>>>,
 }
 
 impl Metrics {
@@ -35,45 +37,40 @@ impl Metrics {
         let help = "How long each look at a resource took.";
         let reconciles = Histogram::with_opts(HistogramOpts::new("reconcile_seconds", help))?;
         let leader = IntGauge::new("leader", "1 if this is the operator that acts.")?;
-        let conditions = IntGaugeVec::new(
-            Opts::new("resource_condition", "1 if a resource's condition is true."),
-            &["resource_namespace", "kind", "name", "condition"],
-        )?;
         registry.register(Box::new(reconciles.clone()))?;
         registry.register(Box::new(leader.clone()))?;
-        registry.register(Box::new(conditions.clone()))?;
-        let (is_ready, series) = Default::default();
-        Ok(Self { registry, reconciles, leader, is_ready, conditions, series })
+        let (is_ready, conditions) = Default::default();
+        Ok(Self { registry, reconciles, leader, is_ready, conditions })
     }
 
     pub fn observe(&self, owner: &Owner, conditions: &[Condition]) {
-        let resource = &owner.reference;
+        // Kubernetes allows no character in a name that a label would have to escape.
+        let ObjectReference { namespace, kind, name, .. } = &owner.reference;
+        let [namespace, kind, name] = [namespace, kind, name].map(|it| it.as_deref().unwrap_or(""));
         // That a suspended query does not process is nothing to alert on.
         let is_intended = |it: &Condition| {
             it.type_ == ConditionType::Processing.to_string()
                 && it.reason == Reason::Suspended.to_string()
         };
-        let series = conditions.iter().filter(|it| !is_intended(it)).map(|condition| {
-            let name = Some(condition.type_.clone());
-            let labels = [&resource.namespace, &resource.kind, &resource.name, &name];
-            let labels = labels.map(|label| label.clone().unwrap_or_default());
-            self.conditions.with_label_values(&labels).set((condition.status == "True").into());
-            labels
+        let series = conditions.iter().filter(|it| !is_intended(it)).map(|it| {
+            let (condition, value) = (&it.type_, u8::from(it.status == "True"));
+            format!(
+                "{CONDITION}{{condition=\"{condition}\",kind=\"{kind}\",name=\"{name}\",resource_namespace=\"{namespace}\"}} {value}\n"
+            )
         });
-        self.keep(&owner.instance, series.collect());
+        self.conditions.lock().insert(owner.instance.clone(), series.collect());
     }
 
     pub fn forget(&self, instance: &Instance) {
-        self.keep(instance, Vec::new());
+        self.conditions.lock().remove(instance);
     }
 
-    /// Drops every other series of the resource.
-    fn keep(&self, instance: &Instance, kept: Vec<[String; 4]>) {
-        let mut series = self.series.lock();
-        for labels in series.remove(instance).iter().flatten().filter(|it| !kept.contains(it)) {
-            self.conditions.remove_label_values(labels).ok();
-        }
-        series.extend((!kept.is_empty()).then(|| (instance.clone(), kept)));
+    fn text(&self) -> prometheus::Result<String> {
+        let mut text = TextEncoder::new().encode_to_string(&self.registry.gather())?;
+        text += &format!("# HELP {CONDITION} 1 if a resource's condition is true.\n");
+        text += &format!("# TYPE {CONDITION} gauge\n");
+        text.extend(self.conditions.lock().values().map(Box::as_ref));
+        Ok(text)
     }
 
     pub fn router(self: Arc<Self>) -> Router {
@@ -93,14 +90,13 @@ async fn ready(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
 }
 
 async fn text(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
-    let text = TextEncoder::new().encode_to_string(&metrics.registry.gather());
-    let text = text.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
+    let text =
+        metrics.text().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()));
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)
 }
 
 #[cfg(test)]
 mod tests {
-    use prometheus::core::Collector;
     use serde_json::json;
 
     use super::*;
@@ -109,7 +105,7 @@ mod tests {
     #[test]
     fn a_query_that_is_suspended_or_deleted_leaves_no_series_to_alert_on() {
         let (metrics, owner) = (Metrics::new().unwrap(), Owner::query(&query("large", "")));
-        let series = || metrics.conditions.collect()[0].get_metric().len();
+        let series = || metrics.text().unwrap().matches("condition=\"Processing\"").count();
         for (reason, expected) in [("Restoring", 1), ("Suspended", 0), ("Starting", 1)] {
             let mut condition = json!({"type": "Processing", "status": "False", "reason": reason});
             condition["lastTransitionTime"] = json!("2026-01-01T00:00:00Z");

@@ -93,6 +93,13 @@ impl Record {
         [&self.deployment.plan].into_iter().chain(self.next.iter().map(|next| &next.plan))
     }
 
+    /// Whether it says anything that a reader or a source may be waiting for.
+    pub fn is_news_after(&self, old: &Self) -> bool {
+        let (a, b) = (&self.deployment, &old.deployment);
+        self.plans().ne(old.plans())
+            || (&a.eras, &a.announced, &a.following) != (&b.eras, &b.announced, &b.following)
+    }
+
     pub fn subject(&self) -> &Relation {
         subject(&self.deployment.plan)
     }

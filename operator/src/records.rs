@@ -31,12 +31,13 @@ impl Records {
         queries.map(|query| (query, &*self.by_query[query]))
     }
 
-    pub fn insert(&mut self, query: &Instance, record: Record) {
+    pub fn insert(&mut self, query: &Instance, record: &Record) {
         self.remove(query);
-        for role in roles(&record) {
+        for role in roles(record) {
             self.by_role.entry(role).or_default().insert(query.clone());
         }
-        self.by_query.insert(query.clone(), Arc::new(record));
+        // A copy has none of the room to spare that parsing and planning leave in every list.
+        self.by_query.insert(query.clone(), Arc::new(record.clone()));
     }
 
     pub fn remove(&mut self, query: &Instance) {

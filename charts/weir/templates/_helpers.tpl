@@ -82,6 +82,8 @@ securityContext:
 env:
   - name: WEIR_IMAGE
     value: {{ include "weir.image" . | quote }}
+  # Each call to Kafka has short-lived threads, whose memory the allocator would keep for seconds.
+  - {name: MIMALLOC_PURGE_DELAY, value: "0"}
   - name: WEIR_DEFAULTS
     # Kubernetes expands $(NAME) here, and reads $$ as $.
     value: |- {{- include "weir.defaults" . | replace "$" "$$" | nindent 6 }}

@@ -126,3 +126,22 @@ fn an_edit_after_a_table_corrects_the_rows_that_are_written() {
     );
     server.await_row("SELECT twice FROM takings;", "[60]");
 }
+
+#[test]
+fn a_reader_follows_its_writer_to_other_columns_in_a_format_without_names() {
+    let folder = Folder::with(&[]);
+    let server = Server::start(&folder, "");
+    let paid = |more| {
+        format!(
+            "CREATE OR REPLACE STREAM paid WITH (value_format='DELIMITED') AS SELECT gate, fare {more} FROM taps;"
+        )
+    };
+    let tap = "INSERT INTO taps VALUES ('n', 'c', 2);";
+    let takings = TAKINGS.replace("taps", "paid").replace("CREATE", "CREATE OR REPLACE");
+    server.ksql(&[TAPS, &paid(""), &takings, tap].concat()).unwrap();
+    server.await_row("SELECT * FROM takings;", r#"["n",2]"#);
+    server.ksql(&[&paid(", card"), tap].concat()).unwrap();
+    server.weir.await_note("waiting for a source's new columns");
+    server.ksql(&[&takings, tap].concat()).unwrap();
+    server.await_row("SELECT * FROM takings;", r#"["n",6]"#);
+}

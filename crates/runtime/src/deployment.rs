@@ -8,7 +8,7 @@ use weir_plan::{Plan, RelationKind, Stage, StageId};
 use weir_types::{Offset, Partition};
 
 use crate::store::Slot;
-use crate::{Mode, Offsets, Partitioner, QueryId, Transition};
+use crate::{Announcement, Era, Following, Mode, Offsets, Partitioner, QueryId, Transition};
 
 /// Counts a query's deployments, from 1. Only the workers of the latest can commit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -64,6 +64,13 @@ pub struct Deployment {
     pub history: BTreeMap<String, History>,
     /// By topic, the progress topics of the queries that write a source.
     pub upstreams: BTreeMap<String, Vec<String>>,
+    /// Those of its sink, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub eras: Vec<Era>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub announced: Option<Announcement>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub following: Option<Following>,
     pub settings: Settings,
     /// The names of the incidents that the user has accepted.
     pub accepted: BTreeSet<String>,
@@ -127,6 +134,8 @@ impl Deployment {
     /// The change that is under way, which goes on only by deploying again.
     pub fn transition(&self) -> Option<Transition> {
         Some(match (&self.mode, &self.rebuild) {
+            (_, None) if self.following.is_some() => Transition::Following,
+            (_, Some(_)) if self.following.is_some() => Transition::Rebuilding,
             (Mode::Live, None) if self.is_moving => Transition::Moving,
             (Mode::Live, None) => return None,
             (Mode::Live, Some(_)) | (Mode::Rebuilding { .. }, _) => Transition::Rebuilding,
@@ -136,6 +145,11 @@ impl Deployment {
             (Mode::Seeding, _) => Transition::Seeding,
             (Mode::Correcting { .. }, _) => Transition::Correcting,
         })
+    }
+
+    /// Whether its plan has stopped for a source's new columns, so that only the next can go on.
+    pub fn is_held(&self) -> bool {
+        self.following.is_some() && self.mode != Mode::Live
     }
 
     /// Itself, and its rebuild if it has one.

@@ -30,6 +30,7 @@ pub enum IncidentKind {
     OwnedElsewhere,
     RebuildNeeded,
     HistoryExpired,
+    ColumnsChanged,
 }
 
 impl Incident {

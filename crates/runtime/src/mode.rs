@@ -50,6 +50,7 @@ impl Mode {
 pub enum Transition {
     Moving,
     Draining,
+    Following,
     WarmingUp,
     Seeding,
     Correcting,
@@ -61,7 +62,8 @@ impl fmt::Display for Transition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Moving => "copying state to the workers that will take it over",
-            Self::Draining => "emptying the shuffles before the new plan takes over",
+            Self::Draining => "finishing what it has read before the new plan takes over",
+            Self::Following => "waiting for a source's new columns, and reading its older rows",
             Self::WarmingUp => "building state from the input before `emitFrom`",
             Self::Seeding => "taking the totals that the sink holds",
             Self::Correcting => "correcting the rows that are already written",

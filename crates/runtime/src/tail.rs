@@ -125,6 +125,11 @@ impl Tail {
         self.finish_batch();
     }
 
+    /// Moves past offsets that hold no record, such as the marker that ends a transaction.
+    pub(crate) fn skip_to(&mut self, offset: Offset) {
+        self.position = self.position.max(offset);
+    }
+
     #[inline]
     fn finish_batch(&mut self) {
         if let (false, Some(offset)) = (self.has_record(), self.batch.caught_up) {

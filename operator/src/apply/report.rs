@@ -15,7 +15,6 @@ use crate::problem::Reason;
 
 pub struct Reporter {
     client: Client,
-    recorder: Recorder,
 }
 
 pub struct Report<'a, S> {
@@ -29,7 +28,7 @@ pub struct Report<'a, S> {
 
 impl Reporter {
     pub fn new(client: Client) -> Self {
-        Self { recorder: Recorder::new(client.clone(), FIELD_MANAGER.into()), client }
+        Self { client }
     }
 
     /// Returns whether the status was written.
@@ -52,7 +51,9 @@ impl Reporter {
         let (note, action) = (Some(shortened(message)), "Reconcile".into());
         let event = Event { type_, reason: reason.into(), note, action, secondary: None };
         tracing::info!("{reason}: {message}");
-        if let Err(error) = self.recorder.publish(&event, &owner.reference).await {
+        // One that is kept holds every Event of the last six minutes, and goes through them each time.
+        let recorder = Recorder::new(self.client.clone(), FIELD_MANAGER.into());
+        if let Err(error) = recorder.publish(&event, &owner.reference).await {
             tracing::warn!("an Event was not recorded: {error}");
         }
     }

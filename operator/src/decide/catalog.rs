@@ -178,20 +178,21 @@ fn subjects(
     });
     let results = weir_sql::compile_catalog(&Vec::from_iter(scripts), environment);
     for (index, result) in needed.into_iter().zip(results) {
-        known[index].get_or_insert_with(|| check_kind(queries[index], result?));
+        known[index].get_or_insert_with(|| check_kind(queries[index], &result?));
     }
     let mut subjects: Vec<_> = known.into_iter().flatten().collect();
     refuse_twins(queries, &mut subjects);
     subjects
 }
 
-fn check_kind(query: &Query, subject: Subject) -> Compiled {
+fn check_kind(query: &Query, subject: &Subject) -> Compiled {
     let (what, kind) = match subject.relation.kind {
         RelationKind::Stream => ("stream", QueryKind::StreamQuery),
         RelationKind::Table => ("table", QueryKind::MaterializedTable),
     };
     if kind == query.kind {
-        return Ok(Arc::new(subject));
+        // A copy is smaller than what the compiler has grown.
+        return Ok(Arc::new(subject.clone()));
     }
     let name = &subject.relation.name;
     Err(Reason::WrongKind.because(format_args!("{name} is a {what}; write `kind: {kind}`")))

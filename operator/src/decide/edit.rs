@@ -58,7 +58,7 @@ pub fn choose(
     let state_version = entry.state_version();
     // Nobody has edited anything. A newer compiler, or a newer registered schema, changes nothing.
     let is_asked = |it: &Program| it.origin == origin && it.state_version == state_version;
-    if let Some(stored) = fallbacks(entry, record).find(is_asked) {
+    if let Some(stored) = fallbacks(entry, record, neighbours).into_iter().find(is_asked) {
         return Ok(Choice::Run(Program { sql, ..stored }));
     }
     let compiled = entry.subject.as_ref().map_err(Problem::clone)?;
@@ -66,23 +66,38 @@ pub fn choose(
         if record.is_some() {
             return Err(impossible("it has become a declaration"));
         }
-        neighbours.check_dependents(&compiled.relation, None)?;
+        neighbours.check_dependents(&compiled.relation)?;
         return Ok(Choice::Declare(compiled.relation.clone()));
     };
     if let Some(record) = record {
         check_record(entry, plan, record)?;
     }
-    neighbours.check_dependents(&compiled.relation, record.map(Record::subject))?;
+    neighbours.check_dependents(&compiled.relation)?;
+    if let Some(record) = record {
+        neighbours.check_readers(&record.deployment, &compiled.relation)?;
+    }
     neighbours.check_sources(plan, record)?;
     Ok(Choice::Run(Program { sql, origin, state_version, plan: plan.clone() }))
 }
 
 /// What to run while the spec's plan is refused, best first. A slip in the SQL does not cancel a
 /// rebuild that is under way, and putting `stateVersion` back does.
-pub fn fallbacks(entry: &Entry, record: Option<&Record>) -> impl Iterator<Item = Program> {
-    let next = record.and_then(|record| record.next.as_deref());
-    let next = next.filter(|next| next.state_version == entry.state_version());
-    next.into_iter().cloned().chain(record.into_iter().map(Record::running))
+pub fn fallbacks(
+    entry: &Entry,
+    record: Option<&Record>,
+    neighbours: Neighbours<'_>,
+) -> Vec<Program> {
+    let Some(record @ Record { deployment, next, .. }) = record else { return Vec::new() };
+    let next = next.as_deref().cloned();
+    if deployment.is_held() && next.is_some() {
+        // No other plan is known to read what its source writes next.
+        return Vec::from_iter(next);
+    }
+    let next = next.filter(|next| {
+        next.state_version == entry.state_version()
+            && neighbours.check_readers(deployment, subject(&next.plan)).is_ok()
+    });
+    next.into_iter().chain([record.running()]).collect()
 }
 
 /// The same, for a resource that has yet to run the query which Kafka has `recorded`.
@@ -175,8 +190,9 @@ mod tests {
         let mut shop = Shop::running();
         shop.put("totals", &TOTALS.replace("(amount)", "(-amount)")).version("totals", 2);
         let versions = |shop: &Shop| {
-            let programs = fallbacks(shop.entry("totals"), shop.record("totals"));
-            Vec::from_iter(programs.map(|program| program.state_version))
+            let programs =
+                fallbacks(shop.entry("totals"), shop.record("totals"), shop.neighbours());
+            Vec::from_iter(programs.iter().map(|program| program.state_version))
         };
         assert_eq!(versions(shop.start("totals").put("totals", "CREATE TABLE oops")), [2, 1]);
         assert_eq!(versions(shop.version("totals", 1)), [1]);

@@ -8,6 +8,8 @@ use super::health::is_ready;
 use crate::build::stateful_set::RELEASE_ANNOTATION;
 use crate::digest::Digest;
 
+pub const REVISION_LABEL: &str = "controller-revision-hash";
+
 /// The revision that new pods get, once the controller has seen the latest template.
 pub fn revision(set: &StatefulSet) -> Option<&str> {
     let status = set.status.as_ref().filter(|it| it.observed_generation == set.metadata.generation);
@@ -15,7 +17,7 @@ pub fn revision(set: &StatefulSet) -> Option<&str> {
 }
 
 pub fn has_revision(pod: &Pod, revision: &str) -> bool {
-    pod.labels().get("controller-revision-hash").is_some_and(|label| label == revision)
+    pod.labels().get(REVISION_LABEL).is_some_and(|label| label == revision)
 }
 
 /// Whether replacing the pod would put a new release in the place of one that works.

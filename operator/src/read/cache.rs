@@ -81,6 +81,14 @@ impl<T> Cache<T> {
         self.0.read().values().cloned().collect()
     }
 
+    /// Returns the object that it replaces.
+    pub fn set(&self, key: &Key, new: Option<Arc<T>>) -> Option<Arc<T>> {
+        match new {
+            Some(new) => self.0.write().insert(key.clone(), new),
+            None => self.0.write().remove(key),
+        }
+    }
+
     /// Follows `api` for ever. `changed` gets each object before and after, once the cache has it.
     pub async fn follow<K: Object>(
         &self,
@@ -88,13 +96,11 @@ impl<T> Cache<T> {
         feed: Feed<K, T>,
         listed: oneshot::Sender<()>,
         changed: impl Fn(&Instance, Option<&T>, Option<&T>),
-    ) {
+    ) where
+        T: Clone,
+    {
         let set = |key: &Key, new: Option<Arc<T>>| {
-            let old = match &new {
-                Some(new) => self.0.write().insert(key.clone(), new.clone()),
-                None => self.0.write().remove(key),
-            };
-            changed(&key.0, old.as_deref(), new.as_deref());
+            changed(&key.0, self.set(key, new.clone()).as_deref(), new.as_deref());
         };
         let key = |object: &K| Some(((feed.instance)(object.meta())?, object.name_any()));
         let (mut present, mut unconfirmed) = (BTreeSet::new(), BTreeSet::new());
@@ -106,9 +112,11 @@ impl<T> Cache<T> {
                 Ok(Event::Init) => unconfirmed.append(&mut present),
                 Ok(Event::InitApply(mut object) | Event::Apply(mut object)) => {
                     let Some(key) = key(&object) else { continue };
-                    object.meta_mut().managed_fields = None;
-                    if let Some(object) = (feed.convert)(object) {
-                        set(&key, Some(Arc::new(object)));
+                    let metadata = object.meta_mut();
+                    (metadata.managed_fields, metadata.owner_references) = (None, None);
+                    if let Some(object) = &(feed.convert)(object) {
+                        // Parsing leaves room for four of whatever a list holds, and a copy has none.
+                        set(&key, Some(Arc::new(object.clone())));
                     }
                     unconfirmed.remove(&key);
                     present.insert(key);

@@ -1,6 +1,6 @@
 //! The operator's own clients for one connection, with credentials from its Secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -14,6 +14,7 @@ use weir_formats::Registry;
 use weir_kafka::KafkaLog;
 
 use super::identity::Identity;
+use super::shared::Shared;
 use crate::build::connection::{WEB_IDENTITY, connection, file_name, secret_keys, service_account};
 use crate::digest::Digest;
 use crate::problem::{Problem, Reason};
@@ -27,6 +28,8 @@ pub struct Link {
     /// Tells this cluster from any other that is given the same resources.
     pub owner: String,
     pub registry: Arc<dyn Registry>,
+    /// The topics that other clusters' queries use. Finding them reads every query's record.
+    pub used_elsewhere: Shared<Result<BTreeSet<String>, Problem>>,
     log: KafkaLog,
     calls: Semaphore,
     /// Keeps a service account's token fresh, until it is dropped.
@@ -91,7 +94,8 @@ impl Link {
             connection.check().map_err(|error| anyhow!("config: {error}"))?;
             let (log, registry) = (KafkaLog::connect(&connection)?, connection.registry()?);
             let calls = Semaphore::new(CONCURRENT_CALLS);
-            Ok(Self { access, owner, registry, log, calls, renewal: JoinSet::new(), directory })
+            let (used_elsewhere, renewal) = Default::default();
+            Ok(Self { access, owner, registry, used_elsewhere, log, calls, renewal, directory })
         };
         let invalid = |error| Reason::InvalidConnection.because(format_args!("{error:#}"));
         let mut link = blocking(open).await.map_err(invalid)?;

@@ -3,6 +3,8 @@
 mod cache;
 mod identity;
 pub mod link;
+mod shared;
+mod trim;
 pub mod watches;
 pub mod workers;
 pub mod world;

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret, Service};
+use k8s_openapi::api::core::v1::Secret;
 use kube::core::{DeserializeGuard, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
@@ -11,6 +10,7 @@ use tokio::sync::oneshot;
 use weir_api::{KafkaConnection, MaterializedTable, Query, QueryKind, StreamQuery};
 
 use super::cache::{Cache, Feed, Object};
+use super::trim;
 use super::world::{World, connection_of};
 use crate::instance::{Instance, MANAGED_BY};
 
@@ -36,14 +36,14 @@ pub async fn watch(world: &Arc<World>, client: &Client, namespace: Option<&str>)
         convert: |secret: PartialObjectMeta<Secret>| secret.metadata.resource_version,
     };
     watches.add(|world| &world.secrets, secrets, wake_connections);
-    watches.owned(|world| &world.stateful_sets, without_template);
+    watches.owned(|world| &world.stateful_sets, trim::stateful_set);
     watches.owned(|world| &world.deployments, Some);
-    watches.owned(|world| &world.services, |it| Some(Service { spec: None, ..it }));
-    watches.owned(|world| &world.config_maps, |it| Some(ConfigMap { data: None, ..it }));
-    watches.owned(|world| &world.budgets, Some);
-    watches.owned(|world| &world.network_policies, Some);
-    watches.owned(|world| &world.volumes, Some);
-    watches.owned(|world| &world.pods, |pod| Some(Pod { spec: None, ..pod }));
+    watches.owned(|world| &world.services, trim::to_version);
+    watches.owned(|world| &world.config_maps, trim::to_version);
+    watches.owned(|world| &world.budgets, trim::to_version);
+    watches.owned(|world| &world.network_policies, trim::to_version);
+    watches.owned(|world| &world.volumes, trim::volume);
+    watches.owned(|world| &world.pods, trim::pod);
     futures::future::join_all(watches.listings).await;
 }
 
@@ -67,7 +67,7 @@ struct Watches<'a> {
 }
 
 impl Watches<'_> {
-    fn add<K: Object, T: Send + Sync + 'static>(
+    fn add<K: Object, T: Clone + Send + Sync + 'static>(
         &mut self,
         cache: fn(&World) -> &Cache<T>,
         feed: Feed<K, T>,
@@ -95,19 +95,11 @@ impl Watches<'_> {
     }
 }
 
-fn without_template(mut set: StatefulSet) -> Option<StatefulSet> {
-    set.spec.as_mut()?.template = Default::default();
-    Some(set)
-}
-
 fn query<K: Object + Into<Query>>(guard: DeserializeGuard<K>) -> Option<Query> {
     let mut query: Query = readable(guard)?;
+    query.metadata.labels = None;
     // kubectl keeps a second copy of the SQL in an annotation.
-    query
-        .metadata
-        .annotations
-        .iter_mut()
-        .for_each(|all| all.retain(|name, _| name == weir_api::RESUME_ANNOTATION));
+    trim::keep(&mut query.metadata.annotations, weir_api::RESUME_ANNOTATION);
     Some(query)
 }
 

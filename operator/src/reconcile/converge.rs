@@ -58,7 +58,7 @@ impl Converge<'_> {
     pub async fn run(&mut self) -> (Option<Relation>, Option<Problem>) {
         let current = self.record().zip(self.offer.link.as_ref().ok());
         if let Some(next) = current.and_then(|(record, link)| record.guarded_as(&link.access)) {
-            self.store(next);
+            self.store(&next);
         }
         let record = self.record();
         let choice = self.with_neighbours(|all| edit::choose(self.entry, record.as_deref(), all));
@@ -77,7 +77,9 @@ impl Converge<'_> {
         let awaited = self.awaited(record.as_deref());
         // The rest of the spec, such as its replicas, applies even to a plan that must stay.
         let mut problems = Vec::from_iter(refusal);
-        for program in program.into_iter().chain(edit::fallbacks(self.entry, record.as_deref())) {
+        let fallbacks =
+            self.with_neighbours(|all| edit::fallbacks(self.entry, record.as_deref(), all));
+        for program in program.into_iter().chain(fallbacks) {
             let Err(problem) = self.deploy(program, &awaited).await else { break };
             // Another plan would cancel what is under way.
             let may_pass = says_nothing_of_the_plan(&problem);
@@ -159,20 +161,19 @@ impl Converge<'_> {
         let alarm = self.memory.alarm.clone();
         let wish = Wish { instance: self.instance, program, request, alarm };
         let next = self.memory.deployer.deploy(self.world, &link, wish, running.as_ref()).await?;
-        next.into_iter().for_each(|record| self.store(record));
+        next.iter().for_each(|record| self.store(record));
         Ok(())
     }
 
-    /// Wakes the connection for its gateway and, if the plan is new, those that may wait for it.
-    fn store(&mut self, record: Record) {
+    /// Wakes the connection for its gateway and, if they are concerned, its readers and sources.
+    fn store(&mut self, record: &Record) {
         let (world, catalog) = (self.world, &self.offer.catalog);
-        let is_new_plan =
-            self.record().is_none_or(|it| it.deployment.plan != record.deployment.plan);
+        let is_news = self.record().is_none_or(|it| record.is_news_after(&it));
         let readers = catalog.readers(&record.subject().name);
         self.memory.created = record.own_topics();
         world.records.write().insert(self.instance, record);
         world.wake(&connection_of(self.query));
-        if is_new_plan {
+        if is_news {
             readers.iter().chain(catalog.sources(self.entry)).for_each(|other| world.wake(other));
         }
     }

@@ -19,11 +19,12 @@ use crate::record::{Access, Claim, Program, Record};
 
 #[derive(Default)]
 pub struct Deployer {
-    /// By request. One that is refused stands beside the one that runs in its place.
-    attempts: BTreeMap<Digest, Attempt>,
+    /// One that is refused stands beside the one that runs in its place.
+    attempts: Vec<Attempt>,
 }
 
 struct Attempt {
+    request: Digest,
     alarm: Option<Alarm>,
     /// When it is worth another.
     expires: Instant,
@@ -94,7 +95,7 @@ impl Deployer {
         let (upstreams, before) = (request.upstreams.clone(), running.cloned());
         let running = running.map(Arc::as_ref);
         take(world, instance, Claim::new(&access, &request.query, &request.plan), running)?;
-        let has_failed = self.attempts.values().any(|attempt| attempt.result.is_err());
+        let has_failed = self.attempts.iter().any(|attempt| attempt.result.is_err());
         let is_trusted = is_current && alarm.is_none() && !has_failed;
         let registry = link.registry.clone();
         let call = link.call(move |log| {
@@ -120,7 +121,7 @@ impl Deployer {
 
     /// The result of the last attempt, if it is too soon for another.
     fn recent(&self, request: &Digest, alarm: Option<&Alarm>) -> Option<Result<(), Problem>> {
-        let last = self.attempts.get(request)?;
+        let last = self.attempts.iter().find(|it| it.request == *request)?;
         let is_news = matches!(alarm, Some(Alarm::Incident(_))) && alarm != last.alarm.as_ref();
         (Instant::now() < last.expires && !is_news).then(|| last.result.clone())
     }
@@ -139,8 +140,10 @@ impl Deployer {
         };
         let (now, result) = (Instant::now(), outcome.as_ref().map(drop).map_err(Problem::clone));
         // Only the latest success still describes Kafka.
-        self.attempts.retain(|_, it| now < it.expires && (it.result.is_err() || result.is_err()));
-        self.attempts.insert(request, Attempt { alarm, expires: now + patience, result });
+        self.attempts.retain(|it| {
+            it.request != request && now < it.expires && (it.result.is_err() || result.is_err())
+        });
+        self.attempts.push(Attempt { request, alarm, expires: now + patience, result });
         outcome
     }
 }

@@ -143,7 +143,8 @@ impl Task<'_> {
     fn deletion<'a>(&'a self, query: &'a Query) -> Deletion<'a> {
         let Self { context, owner, objects, link, status, memory, .. } = self;
         Deletion {
-            context,
+            world: &context.world,
+            reporter: &context.reporter,
             owner,
             objects,
             query,

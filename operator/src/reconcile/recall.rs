@@ -35,7 +35,7 @@ fn record(world: &World, map: &ConfigMap) -> Option<()> {
     let mut records = world.records.write();
     if records.get(&instance).is_none_or(|known| known.revision < record.revision) {
         give_back(world, &instance, Some(&record));
-        records.insert(&instance, record);
+        records.insert(&instance, &record);
     }
     Some(())
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use weir_tests::{wait_for_value, wait_until};
+use weir_tests::{Record, wait_for_value, wait_until};
 
 use crate::cluster::{Cluster, mentions};
 use crate::load::{self, ORDERS, Order, region, totals_by, under_load, wait_for_commits, written};
@@ -55,6 +55,44 @@ fn a_column_a_filter_and_a_grouping_change_under_load_and_no_pod_restarts() -> R
         println!("while queries changed, pull queries went unanswered for at most {longest:.2?}");
         ensure!(cluster.lives(WORKERS)? == before, "a pod was restarted");
         Ok(())
+    })
+}
+
+#[test]
+fn a_column_is_renamed_under_load_whether_its_writer_or_its_reader_arrives_first() -> Result<()> {
+    let writer = |name| COPIES.replace("amount FROM", &format!("amount AS {name} FROM"));
+    let reader = |name| {
+        format!(
+            "CREATE STREAM amounts WITH (kafka_topic='{{ns}}.amounts') AS \
+            SELECT customer, {name} AS amount FROM copies;"
+        )
+    };
+    Scenario::new("columns").run(|cluster| {
+        cluster.stream("orders", ORDERS)?;
+        cluster.stream("copies", &writer("gross"))?;
+        cluster.stream("amounts", &reader("gross"))?;
+        let both_run =
+            || ["sq/copies", "sq/amounts"].iter().try_for_each(|it| cluster.wait_until_running(it));
+        both_run()?;
+        let before = cluster.lives(WORKERS)?;
+        let orders = under_load(cluster, Duration::ZERO, || {
+            cluster.stream("copies", &writer("net"))?;
+            cluster.wait("sq/copies", "Stalled", "BreaksDependent")?;
+            cluster.stream("amounts", &reader("net"))?;
+            both_run()?;
+
+            cluster.stream("amounts", &reader("total"))?;
+            cluster.wait("sq/amounts", "Stalled", "InvalidSql")?;
+            cluster.stream("copies", &writer("total"))?;
+            both_run()?;
+            let copies = cluster.topic("copies");
+            wait_until("a record has the last name", || {
+                let has = |it: &Record| it.value_json().is_ok_and(|row| row["TOTAL"].is_i64());
+                Ok(copies.read()?.iter().any(has))
+            })
+        })?;
+        ensure!(cluster.lives(WORKERS)? == before, "a pod was restarted");
+        load::wait_for_copies(&cluster.topic("amounts"), &orders)
     })
 }
 

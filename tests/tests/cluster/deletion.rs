@@ -28,6 +28,8 @@ fn deleting_takes_only_what_weir_made_and_no_other_resource_needs() -> Result<()
         put_deleting(cluster, "StreamQuery", "spare", &ORDERS.replace("orders", "spare"))?;
         put_deleting(cluster, "StreamQuery", "copies", copies)?;
         put_deleting(cluster, "MaterializedTable", "totals", TOTALS)?;
+        put_deleting(cluster, "StreamQuery", "broken", "CREATE STREAM broken AS SELEKT;")?;
+        cluster.wait("sq/broken", "Stalled", "InvalidSql")?;
         cluster.wait_until_running("mt/totals")?;
         let orders = under_load(cluster, Duration::ZERO, || {
             wait_for_commits(cluster)?;
@@ -38,9 +40,9 @@ fn deleting_takes_only_what_weir_made_and_no_other_resource_needs() -> Result<()
             cluster.wait_until_running("mt/renamed")
         })?;
         load::wait_for_totals(cluster, &load::totals(&orders))?;
-        mentions(&cluster.kubectl(&["events"])?, &["goes on with the query"])?;
 
-        delete(cluster, &["sq/orders", "sq/spare", "sq/copies"])?;
+        delete(cluster, &["sq/orders", "sq/spare", "sq/copies", "sq/broken"])?;
+        mentions(&cluster.kubectl(&["events"])?, &["goes on with the query", "it never ran"])?;
         delete(cluster, &["mt/renamed"])?;
         // One was in use when its resource was deleted, and Weir did not create the other.
         let kept = ["{ns}.copies", "{ns}.orders"].map(String::from).to_vec();

@@ -23,9 +23,12 @@ fn a_query_runs_on_through_refused_edits_and_goes_on_after_a_pause_and_a_rename(
             cluster.patch("mt/totals", json!({"suspend": false}))?;
             wait_for_commits(cluster)?;
 
-            cluster.table("renamed", TOTALS)?;
+            cluster.table("renamed", &TOTALS.replace("SUM(amount)", "SUM(-amount)"))?;
             cluster.wait("mt/renamed", "Stalled", "NameConflict")?;
             cluster.kubectl(&["delete", "mt/totals"])?;
+            cluster.wait("mt/renamed", "Stalled", "NeedsRebuild")?;
+            cluster.wait("mt/renamed", "Processing", "Running")?;
+            cluster.table("renamed", TOTALS)?;
             cluster.wait_until_running("mt/renamed")?;
             cluster.wait_until_gone("sts/totals-table")?;
             ensure!(!cluster.get("pvc/state-totals-table-0")?.is_null(), "its volume was deleted");

@@ -36,6 +36,9 @@ fn a_query_that_does_not_process_says_why_until_it_is_put_right() -> Result<()> 
 
         cluster.kubectl(&["delete", "service/copied-stream"])?;
         wait_until("the Service is back", || Ok(!cluster.get("service/copied-stream")?.is_null()))?;
+        cluster.kubectl(&["scale", "sts/copied-stream", "--replicas=2"])?;
+        let replicas = || Ok(cluster.get("sts/copied-stream")?["spec"]["replicas"].take());
+        wait_for_value("the StatefulSet is as it was", &json!(1), replicas)?;
 
         let orders = cluster.topic("orders");
         orders.grow(5)?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use weir_api::RESUME_ANNOTATION;
 use weir_query::Entry;
-use weir_runtime::{Clock, Request, Start, Status, SystemClock};
+use weir_runtime::{Clock, Epoch, Request, Start, Status, SystemClock};
 use weir_sql::Effect;
 
 use super::backend::{self, Backend};
@@ -23,6 +23,8 @@ pub struct Pipeline {
     catalog: Catalog,
     /// Each comes after those that write its sources, unless one was redefined.
     queries: Vec<Query>,
+    /// The epoch of each, when the others were last told of it.
+    heeded: Vec<Epoch>,
     state: Option<PathBuf>,
     accepted: BTreeSet<String>,
 }
@@ -35,6 +37,7 @@ impl Pipeline {
             published: Published::default(),
             catalog: catalog.clone(),
             queries: Vec::new(),
+            heeded: Vec::new(),
             state: options.state.clone(),
             accepted: options.accept.iter().cloned().collect(),
         }
@@ -98,6 +101,11 @@ impl Pipeline {
         }
         if all == Progress::Changed {
             self.publish();
+        }
+        if self.queries.iter().map(|it| it.deployment.epoch).ne(self.heeded.iter().copied()) {
+            let running = Vec::from_iter(self.queries.iter().map(|it| it.deployment.clone()));
+            self.queries.iter_mut().for_each(|query| query.heed(&running));
+            self.heeded = running.iter().map(|it| it.epoch).collect();
         }
         Ok(all)
     }

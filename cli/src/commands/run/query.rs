@@ -25,6 +25,8 @@ pub struct Query {
     /// The latest that was recorded, which the runner may not have reached.
     pub deployment: Deployment,
     deployed_at: Instant,
+    /// The request has changed since, with the epoch of a neighbour.
+    has_news: bool,
     /// It has a thread, since it may wait for a transaction that only stepping ends.
     deploying: Option<JoinHandle<Result<Deployment, Refusal>>>,
     backend: Backend,
@@ -65,6 +67,7 @@ impl Query {
             runner: Runner::new(Arc::new(deployment.clone()), Ordinal(0), services),
             epoch: deployment.epoch,
             deployed_at: Instant::now(),
+            has_news: false,
             deploying: None,
             backend: backend.clone(),
             request,
@@ -82,6 +85,13 @@ impl Query {
             self.request = request;
         }
         Ok(())
+    }
+
+    /// Takes note of what the `running` queries write and read, for the next step.
+    pub fn heed(&mut self, running: &[Deployment]) {
+        let before = self.request.clone();
+        self.request.heed(running);
+        self.has_news |= self.request != before;
     }
 
     pub fn monitors(&self) -> Monitors {
@@ -136,11 +146,12 @@ impl Query {
     }
 
     fn follow_transition(&mut self) -> Result<()> {
-        let is_due =
-            self.deployment.transition().is_some() && self.deployed_at.elapsed() > REDEPLOY;
+        let is_due = (self.has_news || self.deployment.transition().is_some())
+            && self.deployed_at.elapsed() > REDEPLOY;
         match &self.deploying {
             Some(thread) if thread.is_finished() => self.finish_deploying()?,
             None if is_due => {
+                self.has_news = false;
                 let (log, request) = (self.backend.log.clone(), self.request.clone());
                 self.deploying = Some(thread::spawn(move || weir_runtime::deploy(&*log, &request)));
             }

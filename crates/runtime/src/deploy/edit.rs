@@ -2,13 +2,15 @@
 
 use weir_plan::{Change, Plan, carried, compare};
 
+use super::follow::{Follower, Verdict};
 use super::placement::Placement;
 use super::reports::Reports;
-use super::{CoPartitioning, Refusal, Request, first, layout, moves, rebuild};
-use crate::{Deployment, Incident, IncidentKind, Mode, Offsets};
+use super::{CoPartitioning, Refusal, Request, first, layout, moves, rebuild, switch};
+use crate::{Deployment, Following, Incident, IncidentKind, Mode, Offsets};
 
 pub fn after(
     previous: &Deployment,
+    reports: &Reports<'_>,
     request: &Request,
     placement: &Placement<'_>,
 ) -> Result<Deployment, Refusal> {
@@ -18,7 +20,15 @@ pub fn after(
     if is_takeover_edited(previous, request) {
         return first::deployment(request, placement, previous.newest_version);
     }
-    let reports = &Reports::new(placement.log, &request.query);
+    switch::when_clear(previous, step(previous, reports, request, placement)?, reports, request)
+}
+
+fn step(
+    previous: &Deployment,
+    reports: &Reports<'_>,
+    request: &Request,
+    placement: &Placement<'_>,
+) -> Result<Deployment, Refusal> {
     let mut next = layout::restaffed(previous, request);
     match &previous.mode {
         Mode::Live | Mode::Draining { .. } => {}
@@ -45,29 +55,42 @@ pub fn after(
     let change = compare(&previous.plan, &plan);
     let is_asked = request.state_version != previous.requested_version;
     match change {
-        Change::Impossible(reason) => Err(Refusal::Invalid(format!(
-            "no state can take over the sink: {reason}; revert the edit, or make it a new query with a name and topic of its own"
-        ))),
-        Change::Incompatible(reason) if !is_asked => Err(Refusal::NeedsRebuild(reason)),
-        _ if is_asked || is_displaced || change == Change::Refills => {
-            rebuild::step(previous, next, is_displaced, reports, request, placement)
+        Change::Impossible(reason) => {
+            return Err(Refusal::Invalid(format!(
+                "no state can take over the sink: {reason}; revert the edit, or make it a new query with a name and topic of its own"
+            )));
         }
-        _ => {
-            next.rebuild = None;
-            let is_draining = matches!(previous.mode, Mode::Draining { .. });
-            if reshapes_shuffles(&previous.plan, &plan)
-                && !(is_draining && reports.have_finished(previous)?)
-            {
-                return Ok(Deployment { mode: Mode::Draining { until: Offsets::new() }, ..next });
-            }
-            let from = Box::new(std::mem::replace(&mut next.plan, plan));
-            next.mode =
-                if change == Change::Corrects { Mode::Correcting { from } } else { Mode::Live };
-            next.origin = request.origin.clone();
-            layout::fit(&mut next, request, placement)?;
-            moves::towards(next, previous, reports)
-        }
+        Change::Incompatible(reason) if !is_asked => return Err(Refusal::NeedsRebuild(reason)),
+        _ => {}
     }
+    let rebuilds = is_asked || is_displaced || change == Change::Refills;
+    let wanted = if rebuilds { &request.plan } else { &plan };
+    let follower =
+        Follower { previous, wanted, rebuilds, is_displaced, reports, request, placement };
+    let unreadable = match follower.verdict()? {
+        Verdict::Wait(mode, following) => {
+            return Ok(Deployment { mode, following: Some(following), rebuild: None, ..next });
+        }
+        Verdict::Go { unreadable } => unreadable,
+    };
+    next.following = (!unreadable.is_empty()).then(Following::default);
+    if rebuilds {
+        let old = rebuild::Old { deployment: previous, is_displaced, unreadable };
+        return rebuild::step(&old, next, reports, request, placement);
+    }
+
+    next.rebuild = None;
+    let is_draining = matches!(previous.mode, Mode::Draining { .. });
+    if reshapes_shuffles(&previous.plan, &plan)
+        && !(is_draining && reports.have_finished(previous)?)
+    {
+        return Ok(Deployment { mode: Mode::Draining { until: Offsets::new() }, ..next });
+    }
+    let from = Box::new(std::mem::replace(&mut next.plan, plan));
+    next.mode = if change == Change::Corrects { Mode::Correcting { from } } else { Mode::Live };
+    (next.origin, next.following) = (request.origin.clone(), None);
+    layout::fit(&mut next, request, placement)?;
+    moves::towards(next, previous, reports)
 }
 
 /// The request's plan as `deployment` would run it. SQL that nobody has edited keeps its plan.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_plan::{Node, Relation, RelationKind};
+use weir_plan::{Node, Plan, Relation, RelationKind};
 use weir_types::Offset;
 
 use super::placement::Placement;
@@ -41,10 +41,7 @@ pub fn replay(
         }
 
         // Retention has taken nothing that matters if it has left a record older than the reach.
-        let needed = match millis {
-            FOR_EVER => kept.clone(),
-            _ => offsets(Position::Time(reports.time(old)?.minus(millis).max(Default::default())))?,
-        };
+        let needed = offsets(reach(old, millis, reports)?)?;
         let is_short = |&p: &usize| kept[p] > began.offsets[p] && needed[p] <= kept[p];
         let loss = if began.topic_id != topic_id {
             began.offsets.fill(Offset(0));
@@ -73,6 +70,44 @@ pub fn replay(
         new.history.insert(topic.to_owned(), History { topic_id, offsets });
     }
     Ok(())
+}
+
+/// From where the records of `source` bear on the results of a rebuild to `plan`, unless only
+/// those do that the old state has yet to read, or only the latest of each key.
+pub fn reread(
+    old: &Deployment,
+    plan: &Plan,
+    source: &Relation,
+    reports: &Reports<'_>,
+    placement: &Placement<'_>,
+) -> Result<Option<Vec<Offset>>, Refusal> {
+    let (topic, mut streams) = (&source.topic.name, BTreeMap::new());
+    recall(&plan.root, 0, &mut streams);
+    let millis = match streams.get(topic.as_str()) {
+        Some(&(_, millis)) if millis > 0 => millis,
+        // The windows that its writer no longer keeps are never written again.
+        None if source.window.is_some() => FOR_EVER,
+        _ => return Ok(None),
+    };
+    let position = reach(old, millis, reports)?;
+    let mut from = placement.log.offsets(topic, placement.count(source), position)?;
+    let began = old.history.get(topic).filter(|it| placement.has(topic, &it.topic_id));
+    for (from, began) in from.iter_mut().zip(began.iter().flat_map(|it| &it.offsets)) {
+        *from = *began.max(from);
+    }
+    Ok(Some(from))
+}
+
+/// The first records that can still bear on results, if each can for `millis`.
+fn reach(
+    old: &Deployment,
+    millis: i64,
+    reports: &Reports<'_>,
+) -> Result<Position<'static>, Refusal> {
+    Ok(match millis {
+        FOR_EVER => Position::Start,
+        _ => Position::Time(reports.time(old)?.minus(millis).max(Default::default())),
+    })
 }
 
 /// Notes by topic, for each stream below `node`, for how many milliseconds of event time one of its

@@ -4,6 +4,7 @@ mod assign;
 mod edit;
 pub(crate) mod epoch;
 mod first;
+mod follow;
 mod history;
 mod layout;
 mod moves;
@@ -12,12 +13,13 @@ mod prepare;
 mod rebuild;
 mod reports;
 mod sample;
+mod switch;
 mod topics;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use weir_plan::Plan;
+use weir_plan::{Plan, Topic};
 use weir_types::Timestamp;
 
 pub(crate) use edit::moved_keys;
@@ -26,7 +28,11 @@ pub use prepare::prepare;
 pub(crate) use topics::TOMBSTONE_RETENTION;
 pub use topics::declare;
 
-use crate::{Deployment, FormatError, Incident, Log, LogError, Offsets, QueryId, Reader, Settings};
+use crate::shape::scans;
+use crate::{
+    Deployment, FormatError, Incident, Log, LogError, Offsets, QueryId, Reader, Settings, Shapes,
+    can_read,
+};
 
 /// What the user asked for.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,6 +59,10 @@ pub struct Request {
     pub seed_from_sink: bool,
     /// By topic, the queries that write a source. They are deployed first.
     pub upstreams: BTreeMap<String, Vec<QueryId>>,
+    /// What each of those writes.
+    pub shapes: Vec<Shapes>,
+    /// The readers of the sink that a change of its columns may have to wait for.
+    pub readers: Vec<Deployment>,
     pub settings: Settings,
     /// In milliseconds, used when the topic is created.
     pub dead_letter_retention: i64,
@@ -130,24 +140,38 @@ impl Request {
             emit_from: None,
             seed_from_sink: false,
             upstreams: BTreeMap::new(),
+            shapes: Vec::new(),
+            readers: Vec::new(),
             settings: Settings::default(),
             dead_letter_retention: 30 * 86_400_000,
             accepted: BTreeSet::new(),
         }
     }
 
-    /// Sets `upstreams` to those of the `running` queries that write one of the sources.
+    /// Sets `upstreams` to those of the `running` queries that write one of the sources, and heeds all.
     pub fn follow<'a>(&mut self, running: impl IntoIterator<Item = &'a Deployment>) {
+        self.heed(running);
         self.upstreams.clear();
-        for other in running.into_iter().filter(|other| other.query != self.query) {
-            let Some(sink) = other.plan.sink.written() else { continue };
-            if self.plan.sources().any(|source| source.topic.name == sink.topic.name) {
-                let writers = self.upstreams.entry(sink.topic.name.clone()).or_default();
-                writers.push(other.query.clone());
-                // A rename or a restart may change the order, which must not start a new epoch.
-                writers.sort();
-            }
+        for Shapes { query, now, .. } in &self.shapes {
+            self.upstreams.entry(now.topic.name.clone()).or_default().push(query.clone());
         }
+    }
+
+    /// Sets `shapes` and `readers` from the `running` queries, as is due whenever one has a new epoch.
+    pub fn heed<'a>(&mut self, running: impl IntoIterator<Item = &'a Deployment>) {
+        let others = running.into_iter().filter(|other| other.query != self.query);
+        // A rename or a restart may change the order, which must not start a new epoch.
+        let others = BTreeMap::from_iter(others.map(|other| (&other.query, other)));
+        let is_source = |topic: &Topic| self.plan.sources().any(|it| it.topic.name == topic.name);
+        let writers = others.values().filter_map(|other| Shapes::of(other));
+        self.shapes = writers.filter(|it| is_source(&it.now.topic)).collect();
+        let may_hold_up = |other: &&Deployment| {
+            self.plan.sink.written().is_some_and(|sink| {
+                other.is_held() && scans(&other.plan, sink).next().is_some()
+                    || other.states().any(|state| !can_read(&state.plan, sink))
+            })
+        };
+        self.readers = others.into_values().filter(may_hold_up).cloned().collect();
     }
 }
 

@@ -65,6 +65,11 @@ impl<'a> Placement<'a> {
         self.topics[source].id.clone()
     }
 
+    /// Whether a source's topic is the one with this id.
+    pub fn has(&self, source: &str, id: &str) -> bool {
+        self.topics.get(source).is_some_and(|topic| topic.id == id)
+    }
+
     fn sample(&self, source: &Relation) -> Result<Sample, LogError> {
         Sample::take(self.log, source, self.count(source))
     }

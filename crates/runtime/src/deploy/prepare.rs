@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::placement::Placement;
-use super::{Refusal, Request, edit, first, topics};
+use super::reports::Reports;
+use super::{Refusal, Request, edit, first, follow, switch, topics};
 use crate::{Deployment, Epoch, Incident, IncidentKind, Log, LogError};
 
 /// Kafka's limit on a topic's name, less the longest ending that Weir adds.
@@ -26,9 +27,15 @@ pub fn prepare(
     let mut next = match previous {
         Some(previous) => {
             check_owner(request, previous)?;
-            edit::after(previous, request, &placement)?
+            let reports = Reports::new(log, &request.query);
+            let next = edit::after(previous, &reports, request, &placement)?;
+            Deployment { eras: switch::eras(previous, &next, &reports, &placement)?, ..next }
         }
-        None => first::deployment(request, &placement, 0)?,
+        None => {
+            let first = first::deployment(request, &placement, 0)?;
+            follow::check_first(&first, request, &placement)?;
+            first
+        }
     };
     next.created.extend(previous.into_iter().flat_map(|it| it.created.clone()));
     next.created.extend(placement.created.take());

@@ -3,6 +3,10 @@
 //! Each round, the new state reads up to where the old one was when the round began, so it is never
 //! ahead. Once the gap is small the old one drains, and the last round ends exactly where it did.
 
+use std::collections::BTreeSet;
+
+use weir_plan::RelationKind;
+
 use super::first::{drivers, locate};
 use super::placement::Placement;
 use super::reports::Reports;
@@ -12,31 +16,55 @@ use crate::{Deployment, Mode, Offsets};
 /// The offsets that the new state may still have to read once the old one has stopped.
 const SMALL_GAP: u64 = 10_000;
 
-/// `next` is `previous`, restaffed. A state that `is_displaced` can process nothing meanwhile.
+/// The state that is being replaced.
+pub struct Old<'a> {
+    pub deployment: &'a Deployment,
+    /// It can process nothing meanwhile.
+    pub is_displaced: bool,
+    /// The topics that have gone on in columns which it cannot read. It waits meanwhile.
+    pub unreadable: BTreeSet<String>,
+}
+
+impl Old<'_> {
+    /// Its part of a cut. New state reads on alone in a table that has been written again.
+    fn share(&self, mut cut: Offsets) -> Offsets {
+        let tables = self.deployment.plan.sources().filter(|it| it.kind == RelationKind::Table);
+        for table in tables.filter(|it| self.unreadable.contains(&it.topic.name)) {
+            cut.remove(&table.topic.name);
+        }
+        cut
+    }
+}
+
+/// `next` is the old deployment, restaffed.
 pub fn step(
-    previous: &Deployment,
+    old: &Old<'_>,
     mut next: Deployment,
-    is_displaced: bool,
     reports: &Reports<'_>,
     request: &Request,
     placement: &Placement<'_>,
 ) -> Result<Deployment, Refusal> {
+    let (previous, is_stuck) = (old.deployment, old.is_displaced || !old.unreadable.is_empty());
     let stopped = Mode::Draining { until: Offsets::new() };
     // A source that the old state does not read is taken up to its end.
     let cut = |new: &Deployment| {
         let mut cut = locate(&Start::Latest, drivers(&new.plan), placement)?;
-        cut.extend(reports.positions(previous)?);
+        cut.extend(old.share(reports.positions(previous)?));
         Ok::<_, Refusal>(cut)
     };
     let mut new = match next.rebuild.take() {
-        Some(new) if is_wanted(&new, request, placement)? => new,
+        Some(new)
+            if is_of(&new, request) && edit::displacement(&new, request, placement)?.is_none() =>
+        {
+            new
+        }
         _ => {
             let mut new = layout::fresh(request, placement, previous.newest_version)?;
             let until = cut(&new)?;
             history::replay(previous, &mut new, &until, reports, request, placement)?;
             new.mode = Mode::Rebuilding { until, gap: u64::MAX };
             return Ok(Deployment {
-                mode: if is_displaced { stopped } else { Mode::Live },
+                mode: if is_stuck { stopped } else { Mode::Live },
                 newest_version: new.state_version,
                 rebuild: Some(Box::new(new)),
                 ..next
@@ -49,21 +77,21 @@ pub fn step(
     {
         match &previous.mode {
             Mode::Draining { .. } if !reports.have_finished(previous)? => {}
-            Mode::Draining { until } if until == reached => {
+            Mode::Draining { until } if *until == old.share(reached.clone()) => {
                 new.mode = if new.is_staged() { Mode::Reconciling } else { Mode::Live };
                 return Ok(*new);
             }
             // Two inputs on one topic may have stopped apart, so the old state goes to the cut too.
             Mode::Draining { .. } => {
                 let until = cut(&new)?;
-                next.mode = Mode::Draining { until: until.clone() };
+                next.mode = Mode::Draining { until: old.share(until.clone()) };
                 new.mode = Mode::Rebuilding { until, gap: 0 };
             }
             _ => {
                 let until = cut(&new)?;
                 let gap = distance(reached, &until);
                 // When rounds no longer get shorter, waiting for more of them gains nothing.
-                if gap > SMALL_GAP && gap < last_gap / 10 * 9 && !is_displaced {
+                if gap > SMALL_GAP && gap < last_gap / 10 * 9 && !is_stuck {
                     new.mode = Mode::Rebuilding { until, gap };
                 } else {
                     next.mode = stopped;
@@ -75,14 +103,8 @@ pub fn step(
 }
 
 /// Whether a rebuild that is under way is the one that the request asks for.
-fn is_wanted(
-    new: &Deployment,
-    request: &Request,
-    placement: &Placement<'_>,
-) -> Result<bool, Refusal> {
-    Ok(new.requested_version == request.state_version
-        && edit::wanted(new, request) == new.plan
-        && edit::displacement(new, request, placement)?.is_none())
+pub fn is_of(new: &Deployment, request: &Request) -> bool {
+    new.requested_version == request.state_version && edit::wanted(new, request) == new.plan
 }
 
 fn distance(from: &Offsets, to: &Offsets) -> u64 {

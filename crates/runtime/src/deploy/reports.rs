@@ -10,7 +10,7 @@ use super::{Refusal, SMALL_BUFFER, read_until};
 use crate::latest::Latest;
 use crate::mode::drives;
 use crate::worker::{Progress, Warmth};
-use crate::{Deployment, Log, Offsets, Ordinal, QueryId, TaskId};
+use crate::{Deployment, Log, Offsets, Ordinal, Place, QueryId, TaskId};
 
 /// Read once, when first needed. An open transaction may hide the latest, which only delays a step.
 pub struct Reports<'a> {
@@ -67,22 +67,39 @@ impl<'a> Reports<'a> {
 
     /// How far each source that drives the query has been read, by the input that is furthest.
     pub fn positions(&self, deployment: &Deployment) -> Result<Offsets, Refusal> {
-        let (stages, mut positions) = (deployment.plan.stages(), Offsets::new());
-        for task in deployment.tasks() {
-            let (progress, partition) = (self.of(deployment, task)?, task.partition.0 as usize);
-            for (n, input) in stages[task.stage.index()].inputs.iter().enumerate() {
+        let mut positions = Offsets::new();
+        for Place { topic, partition, offset } in self.places(deployment)? {
+            let (offsets, partition) = (positions.entry(topic).or_default(), partition.0 as usize);
+            offsets.resize(offsets.len().max(partition + 1), Offset(0));
+            offsets[partition] = offsets[partition].max(offset);
+        }
+        Ok(positions)
+    }
+
+    /// Whether every input that drives the query has got to `until`, where that names its topic.
+    pub fn have_read(&self, deployment: &Deployment, until: &Offsets) -> Result<bool, Refusal> {
+        Ok(self.places(deployment)?.iter().all(|Place { topic, partition, offset }| {
+            let end = until.get(topic).and_then(|ends| ends.get(partition.0 as usize));
+            end.is_none_or(|end| offset >= end)
+        }))
+    }
+
+    /// Where each input that drives the query is.
+    fn places(&self, deployment: &Deployment) -> Result<Vec<Place>, Refusal> {
+        let (stages, mut places) = (deployment.plan.stages(), Vec::new());
+        for task @ TaskId { stage, partition } in deployment.tasks() {
+            let progress = self.of(deployment, task)?;
+            for (n, input) in stages[stage.index()].inputs.iter().enumerate() {
                 let (Input::Source(scan), true) = (input, drives(&deployment.plan, input)) else {
                     continue;
                 };
-                let (topic, kind) = (&scan.source.topic.name, scan.source.kind);
+                let (topic, kind) = (scan.source.topic.name.clone(), scan.source.kind);
                 let read = progress.and_then(|it| Some(it.inputs.get(n)?.offset));
-                let read = read.or(deployment.start(topic, kind, task.partition));
-                let offsets = positions.entry(topic.clone()).or_default();
-                offsets.resize(offsets.len().max(partition + 1), Offset(0));
-                offsets[partition] = offsets[partition].max(read.unwrap_or(Offset(0)));
+                let offset = read.or(deployment.start(&topic, kind, partition));
+                places.push(Place { topic, partition, offset: offset.unwrap_or(Offset(0)) });
             }
         }
-        Ok(positions)
+        Ok(places)
     }
 
     /// The latest event time that the query has written.

@@ -124,7 +124,10 @@ impl Task {
                         },
                     };
                     let time = time.unwrap_or(Timestamp::MIN);
-                    if matches!(feed.bound, Some(Bound::Before(end)) if record.offset >= end) {
+                    if let Some(Bound::Before(end)) = feed.bound
+                        && record.offset >= end
+                    {
+                        feed.tail.skip_to(end);
                         feed.held_at = Some(time);
                         continue;
                     }

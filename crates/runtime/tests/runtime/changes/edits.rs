@@ -8,6 +8,7 @@ use weir_types::{Offset, Partition};
 use super::{BY_GROUP, BY_KEY, PAIRS, Run};
 
 const REBUILD: &[Transition] = &[Transition::Rebuilding, Transition::HandingOver];
+const NEW_COLUMNS: &[Transition] = &[Transition::Draining, Transition::Correcting];
 
 #[test]
 fn a_streams_filter_changes_from_the_same_offsets() {
@@ -55,7 +56,7 @@ fn an_aggregate_is_dropped_and_the_others_keep_their_totals() {
     run.go();
     run.world.expire("s");
     run.edit(BY_GROUP);
-    assert_eq!(run.goes(&[Transition::Correcting]), ["odd=6"]);
+    assert_eq!(run.goes(NEW_COLUMNS), ["odd=6"]);
     run.send("s", &[("a", 7)]);
     assert_eq!(run.goes(&[]), ["odd=13"]);
 }
@@ -74,7 +75,7 @@ fn a_column_is_added_to_each_window_that_has_been_written_and_to_no_other() {
         run.send("s", &[("a", 1), ("a", 12)]);
         let before = run.goes(&[]);
         run.edit(&windows(", WINDOWSTART AS since"));
-        assert_eq!((run.goes(&[Transition::Correcting]), before.len()), (before, written));
+        assert_eq!((run.goes(NEW_COLUMNS), before.len()), (before, written));
     }
 }
 
@@ -103,6 +104,28 @@ fn another_grouping_waits_for_a_state_version_and_is_built_beside_the_running_qu
     assert_eq!(run.state_topics(), ["2.shuffle-0", "2.changelog-1"]);
     run.send("s", &[("a", 4)]);
     assert_eq!(run.goes(&[]), ["even=6"]);
+}
+
+#[test]
+fn in_a_sink_that_has_gained_partitions_only_a_key_that_is_gone_gets_tombstones() {
+    let mut run = Run::new(BY_KEY);
+    let keys = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    run.send("s", &keys.map(|key| (key, 1)));
+    run.go();
+    run.world.log.add_partitions("OUT", 7).unwrap();
+    run.go();
+    run.send("s", &keys.map(|key| (key, 2))[2..6]);
+    run.go();
+    let home = |key: &str, count| Partitioner::Murmur2.partition(key.as_bytes(), count);
+    let copies = |key| 1 + usize::from(home(key, 3) != home(key, 7));
+    assert!(keys.chunks(2).all(|pair| pair.iter().any(|key| copies(key) == 2)));
+
+    run.edit(&BY_KEY.replace("GROUP", "WHERE k > 'd' GROUP"));
+    run.request.state_version = 2;
+    let gone = [vec!["a", "b"], vec!["c"; copies("c")], vec!["d"; copies("d")]].concat();
+    let moved = ["g", "h"].into_iter().filter(|key| copies(key) == 2).map(|key| format!("{key}=1"));
+    let expected = Vec::from_iter(gone.into_iter().map(str::to_owned).chain(moved));
+    assert_eq!(run.goes(REBUILD), expected);
 }
 
 #[test]

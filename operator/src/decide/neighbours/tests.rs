@@ -1,0 +1,172 @@
+//! Resources that read each other, through edits of one or both.
+
+use serde_json::{Value, json};
+use weir_runtime::{IncidentKind, Log};
+use weir_types::Partition;
+
+use super::*;
+use crate::fixtures::{LARGE, ORDERS, Shop, TOTALS};
+
+const COPY: &str = "CREATE STREAM copied AS SELECT id, amount AS n FROM large;";
+const WAITING: Option<Reason> = Some(Reason::DependentNotDeployed);
+
+/// `large` and `copy`, and the number of orders so far, of which each has its own amount.
+struct Pair(Shop, i64);
+
+/// The SQL of the two, with `large` calling its amount by this name.
+fn calling(name: &str) -> [String; 2] {
+    [LARGE.replace("amount FROM", &format!("amount AS {name} FROM")), COPY.replace("amount", name)]
+}
+
+impl Pair {
+    const NAMES: [&str; 2] = ["large", "copy"];
+
+    fn running() -> Self {
+        let mut shop = Shop::default();
+        shop.put("orders", ORDERS).put("large", LARGE).put("copy", COPY);
+        shop.start("orders").start("large").start("copy");
+        Self(shop, 0)
+    }
+
+    fn put(&mut self, [large, copy]: &[String; 2]) {
+        self.0.put("large", large).put("copy", copy);
+    }
+
+    /// An order arrives, and each of the two is looked at and does its work. Gives their refusals.
+    fn round(&mut self) -> [Option<Reason>; 2] {
+        let value = json!({"amount": 10 + self.1}).to_string();
+        let record = weir_types::Record { value: Some(value.as_bytes()), ..Default::default() };
+        self.0.log.append("orders", Partition(0), record).unwrap();
+        self.1 += 1;
+        Self::NAMES.map(|name| {
+            let refusal = self.0.look(name);
+            self.0.work(name);
+            refusal
+        })
+    }
+
+    fn is_exact(&self) -> bool {
+        let row = |value: Vec<u8>| serde_json::from_slice::<Value>(&value).unwrap()["N"].as_i64();
+        let rows = self.0.log.records("COPIED").into_iter().map(|it| row(it.value?));
+        let mut rows = Vec::from_iter(rows);
+        rows.sort();
+        rows.into_iter().eq((10..10 + self.1).map(Some))
+    }
+
+    fn settles(&mut self) -> bool {
+        let refusals = (0..12).map(|_| self.round()).last();
+        let runs_its_spec = |name| {
+            let deployment = &self.0.record(name).unwrap().deployment;
+            deployment.origin == self.0.entry(name).origin && deployment.transition().is_none()
+        };
+        refusals == Some([None; 2]) && Self::NAMES.into_iter().all(runs_its_spec) && self.is_exact()
+    }
+}
+
+#[test]
+fn a_column_is_renamed_with_its_reader_whichever_resource_arrives_first() {
+    for order in [[0, 1], [1, 0]] {
+        let (mut pair, sql) = (Pair::running(), calling("net"));
+        pair.0.put(Pair::NAMES[order[0]], &sql[order[0]]);
+        assert!((0..3).all(|_| pair.round()[order[0]].is_some() && pair.is_exact()));
+        pair.0.put(Pair::NAMES[order[1]], &sql[order[1]]);
+        assert!(pair.settles(), "{order:?}");
+    }
+}
+
+#[test]
+fn a_rename_is_reverted_or_made_another_at_any_step() {
+    for (steps, name) in (0..6).flat_map(|steps| [(steps, "amount"), (steps, "gross")]) {
+        let mut pair = Pair::running();
+        pair.put(&calling("net"));
+        (0..steps).for_each(|_| _ = pair.round());
+        pair.put(&calling(name));
+        assert!(pair.settles(), "{name} after {steps} steps");
+    }
+}
+
+#[test]
+fn a_writer_runs_on_while_its_reader_is_suspended() {
+    let mut pair = Pair::running();
+    pair.put(&calling("net"));
+    pair.round();
+    pair.0.suspend("copy", true);
+    assert_eq!(pair.0.look("large"), WAITING);
+    assert_eq!(pair.0.record("large").unwrap().deployment.transition(), None);
+    pair.0.suspend("copy", false);
+    assert!(pair.settles());
+}
+
+#[test]
+fn a_query_waits_for_its_source_to_exist_and_then_to_run() {
+    let mut shop = Shop::default();
+    assert_eq!(shop.put("totals", TOTALS).refusal("totals"), Some(Reason::MissingSource));
+    shop.put("large", LARGE).put("orders", ORDERS);
+    assert_eq!(shop.refusal("totals"), Some(Reason::SourceNotDeployed));
+    assert_eq!(shop.start("large").refusal("totals"), None);
+}
+
+#[test]
+fn an_edit_that_breaks_a_dependent_is_refused_by_its_name() {
+    let mut shop = Shop::running();
+    let problem =
+        shop.put("large", &LARGE.replace(", amount FROM", " FROM")).choose("large").unwrap_err();
+    assert_eq!(problem.reason, Reason::BreaksDependent);
+    assert!(problem.message.contains("MaterializedTable `totals`"), "{problem}");
+}
+
+#[test]
+fn an_edit_that_a_dependent_cannot_follow_is_refused_although_both_compile() {
+    let mut shop = Shop::running();
+    shop.put("large", &LARGE.replace("amount FROM", "amount * 2 AS net FROM"));
+    shop.put("totals", &TOTALS.replace("SUM(amount)", "SUM(net)"));
+    assert!(shop.entry("totals").subject.is_ok());
+    assert_eq!(shop.refusal("large"), Some(Reason::BreaksDependent));
+}
+
+#[test]
+fn a_declaration_may_gain_a_column_and_not_lose_one_that_is_read() {
+    let mut shop = Shop::running();
+    shop.put("orders", &ORDERS.replace("amount INT", "amount INT, note STRING"));
+    assert_eq!(shop.refusal("orders"), None);
+    shop.put("orders", &ORDERS.replace(", amount INT", ""));
+    assert_eq!(shop.refusal("orders"), Some(Reason::BreaksDependent));
+}
+
+#[test]
+fn a_column_is_written_before_it_is_read_and_read_no_more_before_it_is_dropped() {
+    let mut shop = Shop::default();
+    let (narrow, reader) =
+        (LARGE.replace("region, ", ""), "CREATE STREAM copied AS SELECT * FROM large;");
+    shop.put("orders", ORDERS).put("large", &narrow).put("copy", reader);
+    let refusals = |shop: &Shop| ["large", "copy"].map(|name| shop.refusal(name));
+    shop.start("large").start("copy").put("large", LARGE);
+    assert_eq!(refusals(&shop), [None, Some(Reason::SourceNotDeployed)]);
+    shop.start("large").work("large").start("large");
+    shop.start("copy").work("copy").start("copy").put("large", &narrow);
+    assert_eq!(refusals(&shop), [WAITING, None]);
+    assert_eq!(refusals(shop.start("copy").work("copy").start("copy")), [None, None]);
+}
+
+#[test]
+fn a_writer_runs_on_while_its_reader_would_rebuild_from_rows_without_the_column() {
+    let mut shop = Shop::running();
+    shop.put("large", &LARGE.replace("amount FROM", "amount * 2 AS net FROM"));
+    shop.put("totals", &TOTALS.replace("SUM(amount)", "SUM(net)")).version("totals", 2);
+    assert_eq!(shop.look("totals"), Some(Reason::Incident(IncidentKind::ColumnsChanged)));
+    assert_eq!(shop.look("large"), WAITING);
+    let transition = |name| shop.record(name).unwrap().deployment.transition();
+    assert_eq!(["large", "totals"].map(transition), [None; 2]);
+}
+
+#[test]
+fn a_source_that_has_gone_is_followed_only_while_it_is_awaited() {
+    let mut shop = Shop::running();
+    assert_eq!(shop.neighbours().departed(shop.record("totals").unwrap()), []);
+    let running = shop.delete("large").record("totals").unwrap().clone();
+    let mut request = Request::new(running.deployment.query.clone(), running.running().plan);
+    shop.neighbours().follow(&mut request, &shop.neighbours().departed(&running));
+    assert!(request.upstreams == running.upstreams && !running.upstreams.is_empty());
+    shop.neighbours().follow(&mut request, &[]);
+    assert!(request.upstreams.is_empty());
+}

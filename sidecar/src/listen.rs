@@ -1,6 +1,5 @@
 //! Accepts connections, and speaks HTTP/1.1 or HTTP/2 on each.
 
-use std::convert::Infallible;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
@@ -14,7 +13,7 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{sleep, timeout};
 
 use crate::api;
@@ -97,11 +96,11 @@ async fn speak(
 ) -> io::Result<()> {
     let proven = Arc::new(AtomicBool::new(server.setup.tokens.is_none()));
     let service = service_fn(|request: hyper::Request<_>| {
-        let response = api::respond(server.clone(), request.map(api::Content::new), proven.clone());
-        async { Ok::<_, Infallible>(response.await) }
+        api::respond(&server, request.map(api::Content::new), &proven)
     });
     let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().max_buf_size(BUFFER_BYTES);
+    // Most responses are short, and copying one costs less than a gathering write.
+    builder.http1().max_buf_size(BUFFER_BYTES).writev(false).auto_date_header(false);
     (builder.http2().timer(TokioTimer::new()))
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
         .max_send_buf_size(BUFFER_BYTES)
@@ -109,6 +108,19 @@ async fn speak(
     let mut connection =
         pin!(builder.serve_connection_with_upgrades(TokioIo::new(stream), service));
 
+    let (close, closing) = oneshot::channel();
+    tokio::spawn(watch(server.clone(), proven.clone(), close));
+    tokio::select! {
+        biased;
+        ended = connection.as_mut() => return ended.map_err(io::Error::other),
+        _ = closing => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    timeout(FAREWELL, connection).await?.map_err(io::Error::other)
+}
+
+/// Drops `close` when a connection is to close. As a task of its own, it costs requests nothing.
+async fn watch(server: Arc<Server>, proven: Arc<AtomicBool>, mut close: oneshot::Sender<()>) {
     let unproven = async {
         sleep(UNPROVEN).await;
         if proven.load(Ordering::Relaxed) {
@@ -117,11 +129,8 @@ async fn speak(
     };
     let mut stopping = server.stopping.subscribe();
     tokio::select! {
-        biased;
-        ended = connection.as_mut() => return ended.map_err(io::Error::other),
         () = unproven => {}
         _ = stopping.wait_for(|stopping| *stopping) => {}
+        () = close.closed() => {}
     }
-    connection.as_mut().graceful_shutdown();
-    timeout(FAREWELL, connection).await?.map_err(io::Error::other)
 }

@@ -65,7 +65,7 @@ impl Server {
     pub fn new(setup: Setup) -> anyhow::Result<Arc<Self>> {
         let slots = |what| Slots::new(setup.limits.max_streams, what);
         Ok(Arc::new(Self {
-            metrics: Metrics::new()?,
+            metrics: Metrics::new(crate::api::paths())?,
             pushes: slots("push queries"),
             scans: slots("long pull queries"),
             inserts: slots("insert streams"),

@@ -17,7 +17,7 @@ pub struct Tokens(watch::Sender<Accepted>);
 
 /// A caller's right to be served, which lasts while its token is accepted.
 #[derive(Clone)]
-pub struct Grant(Option<(Arc<str>, watch::Receiver<Accepted>)>);
+pub struct Grant(Option<(Arc<str>, Arc<Tokens>)>);
 
 impl Tokens {
     /// `file` has one token a line.
@@ -46,7 +46,7 @@ impl Tokens {
         self.0.borrow().clone()
     }
 
-    pub fn check(&self, authorization: Option<&HeaderValue>) -> Result<Grant, Error> {
+    pub fn check(self: &Arc<Self>, authorization: Option<&HeaderValue>) -> Result<Grant, Error> {
         let find = |shown: &[u8]| {
             let accepted = self.0.borrow();
             accepted.iter().find(|it| it.as_bytes().ct_eq(shown.trim_ascii()).into()).cloned()
@@ -61,7 +61,7 @@ impl Tokens {
             }
             _ => None,
         };
-        token.map(|token| Grant(Some((token, self.0.subscribe())))).ok_or_else(|| {
+        token.map(|token| Grant(Some((token, self.clone())))).ok_or_else(|| {
             ErrorKind::Unauthorized.because(
                 "send the connection's token, as `Authorization: Bearer TOKEN` or as the password of Basic",
             )
@@ -74,12 +74,14 @@ impl Grant {
     pub const OPEN: Self = Self(None);
 
     pub fn is_revoked(&self) -> bool {
-        self.0.as_ref().is_some_and(|(token, accepted)| !accepted.borrow().contains(token))
+        self.0.as_ref().is_some_and(|(token, tokens)| !tokens.0.borrow().contains(token))
     }
 
     pub async fn revoked(self) {
         match self.0 {
-            Some((token, mut accepted)) => drop(accepted.wait_for(|it| !it.contains(&token)).await),
+            Some((token, tokens)) => {
+                drop(tokens.0.subscribe().wait_for(|it| !it.contains(&token)).await)
+            }
             None => std::future::pending().await,
         }
     }

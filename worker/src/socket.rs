@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, thread};
 
-use weir_query::{MESSAGE_BYTES, Reader};
+use weir_query::{MESSAGE_BYTES, Reader, frame};
 use weir_runtime::Monitors;
 
 /// Each has a thread. The sidecar keeps two open for itself, and two for each peer that asks.
@@ -59,12 +59,7 @@ fn answer(mut stream: &UnixStream, monitors: &Monitors) -> io::Result<std::conve
         question.resize(length, 0);
         questions.read_exact(&mut question)?;
 
-        let start = answers.len();
-        answers.extend([0; 4]);
-        reader.answer(monitors, &question, &mut answers);
-        let length = (answers.len() - start - 4) as u32;
-        answers[start..start + 4].copy_from_slice(&length.to_be_bytes());
-
+        frame(&mut answers, |out| reader.answer(monitors, &question, out));
         if questions.buffer().is_empty() || answers.len() >= BATCH_BYTES {
             stream.write_all(&answers)?;
             for buffer in [&mut answers, &mut question] {

@@ -9,6 +9,7 @@ use weir_runtime::{Deployment, Monitors};
 use weir_sql::Session;
 
 use crate::outline::Role;
+use crate::prepared::Prepared;
 use crate::{Error, ErrorKind, Outline, Stamp, Table, Workers};
 
 /// One resource. The gateway's catalog is a folder of these, as JSON.
@@ -59,6 +60,7 @@ pub struct Catalog {
     pub(crate) session: Session,
     entries: Vec<(Arc<Entry>, Option<Monitors>)>,
     tables: BTreeMap<String, Arc<Table>>,
+    pub(crate) prepared: Prepared,
 }
 
 /// A persistent query.
@@ -97,6 +99,7 @@ impl Catalog {
     }
 
     fn declare(&mut self, entry: &Entry, monitors: Option<&Monitors>) {
+        self.prepared = Prepared::default();
         let name = &entry.relation.name;
         if entry.read_only {
             self.session.declare_source(entry.relation.clone());

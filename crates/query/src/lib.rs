@@ -12,6 +12,8 @@ mod insert;
 mod json;
 mod lookup;
 mod outline;
+mod picked;
+mod prepared;
 mod pull;
 mod push;
 mod reader;
@@ -38,7 +40,7 @@ pub use request::{Request, Select};
 pub use response::{Ending, Response, Shape};
 pub use statements::{Failure, Surroundings, run_statements};
 pub use table::{Table, Workers};
-pub use wire::{MESSAGE_BYTES, Page, Read, Refusal};
+pub use wire::{MESSAGE_BYTES, Page, Read, Refusal, frame};
 
 /// Where topics and their schemas are.
 #[derive(Clone)]

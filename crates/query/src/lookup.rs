@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use weir_types::{Arena, Column, SqlType, Value};
 
-use crate::pull::one_key;
-use crate::{Catalog, Error, ErrorKind, Pull, Response, Shape};
+use crate::pull::Showing;
+use crate::{Catalog, Error, ErrorKind, Pull, Shape};
 
 pub struct Lookup<'a, S> {
     pub table: &'a str,
@@ -31,13 +31,14 @@ impl Catalog {
         }
         let arena = Arena::new();
         let key = keys().zip(lookup.key).map(|(column, text)| parse(text.as_ref(), column, &arena));
-        let span =
-            one_key(&table, &key.collect::<Result<Vec<_>, _>>()?, lookup.window_starts.clone());
+        let key: Vec<_> = key.collect::<Result<_, _>>()?;
 
         let (shape, limit) =
             if relation.window.is_some() { (Shape::Objects, u64::MAX) } else { (Shape::Object, 1) };
-        let response = Response::finite(shape, "", table.whole.clone());
-        Ok(Pull::new(table, None, vec![span], limit, lookup.max_lag, response))
+        let (showing, response) =
+            (Showing::Picked(table.whole.clone()), table.whole.heading.query(shape));
+        let pull = Pull::new(table.clone(), showing, limit, lookup.max_lag, response);
+        Ok(pull.of_key(&key, lookup.window_starts.clone()))
     }
 }
 

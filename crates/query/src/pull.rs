@@ -4,20 +4,20 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use weir_plan::KeyWindow;
 use weir_sql::Keys;
 use weir_types::{Arena, Partition, Value, key};
 
+use crate::picked::Picked;
+use crate::response::Heading;
 use crate::selector::Selector;
-use crate::wire::{Reach, Row, Span};
+use crate::wire::{Reach, Span};
 use crate::{Ending, Error, ErrorKind, Page, Read, Reader, Response, Shape, Table, Workers};
 
 pub struct Pull {
     table: Arc<Table>,
-    /// Without one, a row is shown whole.
-    selector: Option<Box<Selector>>,
+    showing: Showing,
     /// The keys to read, each with its partition if that is known.
     spans: Vec<(Option<Partition>, Span)>,
     /// The partitions that are yet to be begun, last first.
@@ -29,6 +29,13 @@ pub struct Pull {
     failure: Option<Error>,
 }
 
+/// How the rows that are read become the result's.
+pub(crate) enum Showing {
+    /// Every one does.
+    Picked(Arc<Picked>),
+    Selected(Box<Selector>),
+}
+
 impl Pull {
     pub(crate) fn compile(
         table: Arc<Table>,
@@ -36,7 +43,6 @@ impl Pull {
         max_lag: u64,
         shape: Shape,
     ) -> Result<Self, Error> {
-        static QUERIES: AtomicU64 = AtomicU64::new(0);
         let starts = starts(&query);
         let spans = match query.keys {
             Keys::Range { from, to } => {
@@ -51,44 +57,55 @@ impl Pull {
                 spans.collect()
             }
         };
-        let id = format!("query_{}", QUERIES.fetch_add(1, Ordering::Relaxed));
-        let response = Response::finite(shape, &id, query.columns.into());
+        let response = Heading::new(query.columns).query(shape);
         let limit = query.limit.unwrap_or(u64::MAX);
-        let selector = Selector::new(&query.selection, limit)?;
-        Ok(Self::new(table, Some(selector.into()), spans, limit, max_lag, response))
+        let showing = Showing::Selected(Selector::new(&query.selection, limit)?.into());
+        Ok(Self::new(table, showing, limit, max_lag, response).of_spans(spans))
     }
 
+    /// It has yet to be told what to read.
     pub(crate) fn new(
         table: Arc<Table>,
-        selector: Option<Box<Selector>>,
-        spans: Vec<(Option<Partition>, Span)>,
+        showing: Showing,
         limit: u64,
         max_lag: u64,
         response: Response,
     ) -> Self {
-        let known: Option<Vec<_>> = spans.iter().map(|(partition, _)| *partition).collect();
-        let mut unread = known.unwrap_or_else(|| (0..table.partitions()).map(Partition).collect());
-        unread.sort_unstable_by(|a, b| b.cmp(a));
-        unread.dedup();
+        let (spans, unread) = Default::default();
         let read = Read {
             partition: Partition(0),
             max_lag: Some(max_lag),
             max_rows: u64::MAX,
             spans: Default::default(),
         };
-        let mut pull = Self {
-            table,
-            selector,
-            spans,
-            unread,
-            read,
-            limit,
-            response,
-            lag: None,
-            failure: None,
-        };
-        pull.prepare_read();
-        pull
+        Self { table, showing, spans, unread, read, limit, response, lag: None, failure: None }
+    }
+
+    pub(crate) fn of_key(mut self, key: &[Value<'_>], starts: RangeInclusive<i64>) -> Self {
+        match one_key(&self.table, key, starts) {
+            (Some(partition), span) => {
+                (self.read.partition, self.read.spans) = (partition, [span].into());
+                self
+            }
+            anywhere => self.of_spans(vec![anywhere]),
+        }
+    }
+
+    fn of_spans(mut self, spans: Vec<(Option<Partition>, Span)>) -> Self {
+        let known: Option<Vec<_>> = spans.iter().map(|(partition, _)| *partition).collect();
+        let all = || (0..self.table.partitions()).map(Partition).collect();
+        (self.unread, self.spans) = (known.unwrap_or_else(all), spans);
+        self.unread.sort_unstable_by(|a, b| b.cmp(a));
+        self.unread.dedup();
+        self.prepare_read();
+        self
+    }
+
+    fn selector(&self) -> Option<&Selector> {
+        match &self.showing {
+            Showing::Picked(_) => None,
+            Showing::Selected(selector) => Some(selector),
+        }
     }
 
     pub fn table(&self) -> &Arc<Table> {
@@ -101,7 +118,7 @@ impl Pull {
 
     /// Whether the response has all that it will get, but for its end.
     pub fn is_done(&self) -> bool {
-        let holds_more = self.selector.as_ref().is_some_and(|it| it.has_more(&self.response));
+        let holds_more = self.selector().is_some_and(|it| it.has_more(&self.response));
         self.failure.is_some() || !self.needs_page() && !holds_more
     }
 
@@ -146,26 +163,26 @@ impl Pull {
 
     /// Whether the time of [`Self::advance`] is bounded by the size of a page.
     pub fn is_quick(&self) -> bool {
-        self.selector.as_ref().is_none_or(|selector| selector.is_quick)
+        self.selector().is_none_or(|selector| selector.is_quick)
     }
 
     /// Whether it groups or orders, and so gives nothing until it has read everything.
     pub fn summarizes(&self) -> bool {
-        self.selector.as_ref().is_some_and(|selector| selector.summarizes())
+        self.selector().is_some_and(|selector| selector.summarizes())
     }
 
     /// The bytes of groups and rows that it holds.
     pub fn size(&self) -> usize {
-        self.selector.as_ref().map_or(0, |selector| selector.size())
+        self.selector().map_or(0, |selector| selector.size())
     }
 
     /// Adds to the response, given the answer to [`Self::next_read`] if there was one.
     pub fn advance(&mut self, page: Option<&Page>) {
-        let outcome = match (page, &mut self.selector) {
+        let outcome = match (page, &mut self.showing) {
             _ if self.failure.is_some() => Ok(()),
             (Some(page), _) => self.accept(page),
-            (None, Some(selector)) => selector.write_more(&mut self.response),
-            (None, None) => Ok(()),
+            (None, Showing::Selected(selector)) => selector.write_more(&mut self.response),
+            (None, Showing::Picked(_)) => Ok(()),
         };
         outcome.unwrap_or_else(|error| self.fail(error));
     }
@@ -173,9 +190,12 @@ impl Pull {
     fn accept(&mut self, page: &Page) -> Result<(), Error> {
         self.lag = self.lag.max(page.lag);
         let stop = page.rows(self.table.defaulted.as_deref(), |row, arena| {
-            match &mut self.selector {
-                Some(selector) => selector.add(row, arena, &mut self.response)?,
-                None => self.response.row(whole(row, arena)),
+            match &mut self.showing {
+                Showing::Selected(selector) => selector.add(row, arena, &mut self.response)?,
+                Showing::Picked(picked) if self.response.rows() < self.limit => {
+                    self.response.row(picked.show(row, arena));
+                }
+                Showing::Picked(_) => {}
             }
             Ok(())
         })?;
@@ -209,13 +229,13 @@ impl Pull {
             self.read.spans.extend(here.map(|(_, span)| span));
             self.read.partition = partition;
         }
-        if self.selector.as_ref().is_some_and(|selector| selector.passes_all()) {
+        if self.selector().is_some_and(|selector| selector.passes_all()) {
             self.read.max_rows = self.limit.saturating_sub(self.response.rows());
         }
     }
 }
 
-pub(crate) fn one_key(
+fn one_key(
     table: &Table,
     key: &[Value<'_>],
     starts: RangeInclusive<i64>,
@@ -239,12 +259,4 @@ fn starts(query: &weir_sql::Pull) -> RangeInclusive<i64> {
         Some(KeyWindow::Session) | None => (i64::MIN, last_end),
     };
     first.max(*query.window_start.start())..=last.min(*query.window_start.end())
-}
-
-fn whole<'a>(row: &Row<'a>, arena: &'a Arena) -> &'a [Value<'a>] {
-    let bounds = row.window.map(|it| [it.start, it.end].map(|bound| Value::BigInt(bound.0)));
-    let parts = [row.key, bounds.as_ref().map_or(&[], |it| it), row.values];
-    let mut values = parts.iter().copied().flatten();
-    let count = parts.iter().map(|part| part.len()).sum();
-    arena.alloc_slice_fill_with(count, |_| values.next().copied().unwrap_or_default())
 }

@@ -53,8 +53,9 @@ impl Reader {
         stamp: Stamp,
         read: &Read,
     ) -> Result<Page, Refusal> {
-        let mut answer = Vec::new();
-        self.answer(monitors, &stamp.question(Some(read)), &mut answer);
+        let (mut question, mut answer) = Default::default();
+        stamp.question(Some(read), &mut question);
+        self.answer(monitors, &question, &mut answer);
         Page::decode(answer)
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use weir_formats::{NoRegistry, Registry};
 use weir_sql::{Effect, Environment, OffsetReset, Session};
 
+use crate::prepared::Form;
 use crate::{Catalog, Error, ErrorKind, Pull, Push, Shape};
 
 const MAX_LAG: &str = "ksql.query.pull.max.allowed.offset.lag";
@@ -44,7 +45,7 @@ impl Request {
         statements.iter().flat_map(|it| it.reads()).map(str::to_owned).collect()
     }
 
-    fn properties(&self) -> impl Iterator<Item = (&String, String)> {
+    pub(crate) fn properties(&self) -> impl Iterator<Item = (&String, String)> {
         let all = [&self.properties, &self.streams_properties, &self.request_properties];
         all.into_iter().flat_map(texts)
     }
@@ -75,6 +76,12 @@ fn texts(settings: &Settings) -> impl Iterator<Item = (&String, String)> {
 impl Catalog {
     /// Compiles a request that holds one SELECT.
     pub fn select(&self, request: &Request, shape: Shape) -> Result<Select, Error> {
+        let form = Form::of(request);
+        if let Some((form, constants)) = &form
+            && let Some(pull) = self.prepared.pull(form, constants, shape)
+        {
+            return Ok(Select::Pull(pull.into()));
+        }
         let not_one_select = || {
             ErrorKind::BadStatement
                 .because("send exactly one SELECT here, and anything else to /ksql")
@@ -93,9 +100,11 @@ impl Catalog {
         Ok(match effect {
             Effect::Pull(query) => {
                 let max_lag = request.property(MAX_LAG, "a number of offsets")?.unwrap_or(u64::MAX);
-                Select::Pull(
-                    Pull::compile(self.table(&query.relation.name)?, query, max_lag, shape)?.into(),
-                )
+                let table = self.table(&query.relation.name)?;
+                if let Some(form) = form {
+                    self.prepared.remember(form, &table, &query, max_lag);
+                }
+                Select::Pull(Pull::compile(table, query, max_lag, shape)?.into())
             }
             Effect::Push(query) => Select::Push(Box::new(Push {
                 query,

@@ -1,9 +1,10 @@
 //! Writes a query's result in each of the shapes that clients ask for.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
-use weir_types::{Schema, Value};
+use weir_types::{Column, Schema, Value};
 
 use crate::Error;
 
@@ -32,10 +33,67 @@ pub enum Ending {
     Failed(Error),
 }
 
+/// A result's columns, with what is written of them, which many responses may share.
+pub(crate) struct Heading {
+    schema: Schema,
+    /// What follows the query's id in the first element, of plain shapes and of the tagged one.
+    plain: OnceLock<Vec<u8>>,
+    tagged: OnceLock<Vec<u8>>,
+    /// What comes before each value of an object.
+    labels: OnceLock<Vec<Vec<u8>>>,
+}
+
+impl Heading {
+    pub fn new(schema: Schema) -> Arc<Self> {
+        let (plain, tagged, labels) = Default::default();
+        Arc::new(Self { schema, plain, tagged, labels })
+    }
+
+    /// Begins the result of a query on a table's present rows.
+    pub fn query(self: &Arc<Self>, shape: Shape) -> Response {
+        static QUERIES: AtomicU64 = AtomicU64::new(0);
+        Response::new(shape, self.clone(), false, |out| {
+            put(br#""query_"#, &QUERIES.fetch_add(1, Ordering::Relaxed), out);
+            out.push(b'"');
+        })
+    }
+
+    fn plain(&self) -> &[u8] {
+        self.plain.get_or_init(|| {
+            let (columns, mut out) = (|| self.schema.columns.iter(), Vec::new());
+            let names: Vec<_> = columns().map(|it| &it.name).collect();
+            let types: Vec<_> = columns().map(|it| it.ty.to_string()).collect();
+            put(br#","columnNames":"#, &names, &mut out);
+            put(br#","columnTypes":"#, &types, &mut out);
+            out.push(b'}');
+            out
+        })
+    }
+
+    fn tagged(&self) -> &[u8] {
+        self.tagged.get_or_init(|| {
+            let mut out = Vec::new();
+            put(br#","schema":"#, &self.schema.to_string(), &mut out);
+            out.extend(b"}}");
+            out
+        })
+    }
+
+    fn labels(&self) -> &[Vec<u8>] {
+        let label = |(index, column): (usize, &Column)| {
+            let mut out = Vec::new();
+            put(if index > 0 { b"," } else { b"" }, &column.name, &mut out);
+            out.push(b':');
+            out
+        };
+        self.labels.get_or_init(|| self.schema.columns.iter().enumerate().map(label).collect())
+    }
+}
+
 /// The text of a result, to be taken as it grows.
 pub struct Response {
     shape: Shape,
-    columns: Arc<Schema>,
+    heading: Arc<Heading>,
     /// Whether to end each line at once, for a reader that waits for whole lines.
     live: bool,
     rows: u64,
@@ -43,38 +101,27 @@ pub struct Response {
 }
 
 impl Response {
-    /// The result of a query on a table's present rows.
-    pub(crate) fn finite(shape: Shape, id: &str, columns: Arc<Schema>) -> Self {
-        Self::new(shape, id, columns, false)
-    }
-
     /// The result of a query on a topic, whose rows may be far apart. It must end with a message.
     pub(crate) fn live(shape: Shape, id: &str, columns: Schema) -> Self {
-        Self::new(shape, id, columns.into(), shape == Shape::Tagged)
+        Self::new(shape, Heading::new(columns), shape == Shape::Tagged, |out| put(b"", id, out))
     }
 
-    fn new(shape: Shape, id: &str, columns: Arc<Schema>, live: bool) -> Self {
+    fn new(shape: Shape, heading: Arc<Heading>, live: bool, id: impl FnOnce(&mut Vec<u8>)) -> Self {
         let mut out = Vec::with_capacity(256);
         if matches!(shape, Shape::Array | Shape::Tagged | Shape::Objects) {
             out.push(b'[');
         }
-        match shape {
-            Shape::Delimited | Shape::Array => {
-                let names: Vec<_> = columns.columns.iter().map(|it| &it.name).collect();
-                let types: Vec<_> = columns.columns.iter().map(|it| it.ty.to_string()).collect();
-                put(br#"{"queryId":"#, id, &mut out);
-                put(br#","columnNames":"#, &names, &mut out);
-                put(br#","columnTypes":"#, &types, &mut out);
-                out.push(b'}');
-            }
-            Shape::Tagged => {
-                put(br#"{"header":{"queryId":"#, id, &mut out);
-                put(br#","schema":"#, &columns.to_string(), &mut out);
-                out.extend(b"}}");
-            }
-            Shape::Object | Shape::Objects => {}
+        let header: Option<(&[u8], _)> = match shape {
+            Shape::Delimited | Shape::Array => Some((br#"{"queryId":"#, heading.plain())),
+            Shape::Tagged => Some((br#"{"header":{"queryId":"#, heading.tagged())),
+            Shape::Object | Shape::Objects => None,
+        };
+        if let Some((before, after)) = header {
+            out.extend(before);
+            id(&mut out);
+            out.extend(after);
         }
-        let mut response = Self { shape, columns, live, rows: 0, out };
+        let mut response = Self { shape, heading, live, rows: 0, out };
         response.after_element();
         response
     }
@@ -185,7 +232,8 @@ impl Response {
 
     fn values(&mut self, values: &[Value<'_>]) {
         self.out.push(b'[');
-        for (index, (value, column)) in values.iter().zip(&self.columns.columns).enumerate() {
+        for (index, (value, column)) in values.iter().zip(&self.heading.schema.columns).enumerate()
+        {
             if index > 0 {
                 self.out.push(b',');
             }
@@ -196,9 +244,9 @@ impl Response {
 
     fn object(&mut self, values: &[Value<'_>]) {
         self.out.push(b'{');
-        for (index, (value, column)) in values.iter().zip(&self.columns.columns).enumerate() {
-            put(if index > 0 { b"," } else { b"" }, &column.name, &mut self.out);
-            self.out.push(b':');
+        let columns = self.heading.schema.columns.iter().zip(self.heading.labels());
+        for (value, (column, label)) in values.iter().zip(columns) {
+            self.out.extend(label);
             crate::json::write(value, &column.ty, &mut self.out);
         }
         self.out.push(b'}');

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use weir_formats::{Encoder, NoRegistry, Part, Spec};
 use weir_plan::{FormatKind, Relation};
 use weir_runtime::{Monitors, Ordinal};
-use weir_types::{Column, ColumnKind, Field, Partition, Schema, SqlType, Value};
+use weir_types::{Field, Partition, Value};
 
 use crate::outline::{Placement, Role};
+use crate::picked::Picked;
 use crate::{Entry, Stamp, defaults};
 
 pub struct Table {
     pub(crate) relation: Relation,
     placement: Placement,
-    /// Its key, its windows' bounds if it has any, and its other columns.
-    pub(crate) whole: Arc<Schema>,
+    pub(crate) whole: Arc<Picked>,
     /// Its other columns, if they show defaults in place of NULLs.
     pub(crate) defaulted: Option<Vec<Field>>,
     pub stamp: Stamp,
@@ -31,15 +31,10 @@ impl Table {
     /// `None` unless the entry has a query that keeps a table.
     pub(crate) fn new(entry: &Entry, workers: Workers) -> Option<Self> {
         let (relation, query) = (&entry.relation, entry.query.as_ref()?);
-        let bound =
-            |name: &str| Column { name: name.into(), ty: SqlType::BigInt, kind: ColumnKind::Key };
-        let bounds = relation.window.iter().flat_map(|_| ["WINDOWSTART", "WINDOWEND"].map(bound));
-        let others = relation.schema.columns.iter().filter(|it| it.kind != ColumnKind::Key);
-        let columns = relation.schema.keys().cloned().chain(bounds).chain(others.cloned());
         Some(Self {
             placement: query.placement.clone()?,
             relation: relation.clone(),
-            whole: Schema { columns: columns.collect() }.into(),
+            whole: Picked::whole(relation).into(),
             defaulted: defaults::columns(relation).filter(|_| query.role == Role::Creates),
             stamp: query.stamp(relation),
             workers,
@@ -58,10 +53,14 @@ impl Table {
         (0..self.placement.workers).map(Ordinal)
     }
 
+    pub fn owner(&self, partition: Partition) -> Ordinal {
+        self.placement.layout.owner(partition)
+    }
+
     /// The workers that keep a partition: its owner, and then its standbys.
     pub fn keepers(&self, partition: Partition) -> impl Iterator<Item = Ordinal> {
-        let layout = &self.placement.layout;
-        std::iter::once(layout.owner(partition)).chain(layout.standbys(partition).iter().copied())
+        let standbys = self.placement.layout.standbys(partition);
+        std::iter::once(self.owner(partition)).chain(standbys.iter().copied())
     }
 
     /// The partition of a key, or `None` if it could be in any.

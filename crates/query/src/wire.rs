@@ -15,6 +15,15 @@ use crate::{Entry, Error, Stamp};
 /// answers come in the order of their questions. Even an empty question gets one.
 pub const MESSAGE_BYTES: usize = 2 * limits::RECORD_BYTES;
 
+/// Appends the message that `write` appends, after its length.
+pub fn frame(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    out.extend([0; 4]);
+    write(out);
+    let length = (out.len() - start - 4) as u32;
+    out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+}
+
 /// The most spans in one question. The asker keeps the rest for later.
 const SPANS: usize = 512;
 
@@ -111,13 +120,11 @@ fn read_vec(input: &mut &[u8]) -> Result<Vec<u8>, Corrupt> {
 
 impl Stamp {
     /// Without rows to read, it only asks whether the stamp is outdated.
-    pub fn question(self, read: Option<&Read>) -> Vec<u8> {
-        let mut out = Vec::with_capacity(96);
+    pub fn question(self, read: Option<&Read>, out: &mut Vec<u8>) {
         for number in [self.incarnation.into(), self.epoch.0, self.fingerprint.into()] {
-            pack::write_unsigned(number, &mut out);
+            pack::write_unsigned(number, out);
         }
-        write_option(read, &mut out, Read::encode);
-        out
+        write_option(read, out, Read::encode);
     }
 }
 

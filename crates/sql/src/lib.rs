@@ -22,7 +22,7 @@ pub use error::{Error, ErrorKind};
 pub use session::Session;
 pub use settings::{OffsetReset, REPARTITION, has_effect};
 pub use statements::parse_columns;
-pub use syntax::{Kind as TokenKind, Statement, Token, parse, tokens};
+pub use syntax::{Constant, Kind as TokenKind, Statement, Template, Token, parse, tokens};
 
 /// What the compiler may ask of the world.
 pub trait Environment {

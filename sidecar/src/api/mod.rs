@@ -8,9 +8,11 @@ mod push;
 mod select;
 mod statements;
 
+use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
@@ -18,6 +20,7 @@ use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, ORIGIN, WWW_AUTHEN
 use axum::http::{HeaderValue, Method, Request, StatusCode, Version};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use tokio::time::{Instant, timeout_at};
 use weir_query::{Error, ErrorKind, Shape};
 
 pub use self::content::Content;
@@ -37,9 +40,15 @@ const KSQL_JSON: &str = "application/vnd.ksql.v1+json";
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
     Rows,
-    DeadLetters,
     QueryStream,
     Query,
+    Other(Service),
+}
+
+/// A route that takes no query.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Service {
+    DeadLetters,
     Ksql,
     CloseQuery,
     InsertsStream,
@@ -53,19 +62,19 @@ enum Route {
 /// A path that ends in a slash is a prefix.
 static ROUTES: [(&str, Method, Route); 14] = [
     (select::ROWS_PATH, Method::GET, Route::Rows),
-    (DEAD_LETTERS_PATH, Method::GET, Route::DeadLetters),
+    (DEAD_LETTERS_PATH, Method::GET, Route::Other(Service::DeadLetters)),
     ("/query-stream", Method::POST, Route::QueryStream),
     ("/query", Method::POST, Route::Query),
-    ("/ksql", Method::POST, Route::Ksql),
-    ("/close-query", Method::POST, Route::CloseQuery),
-    ("/inserts-stream", Method::POST, Route::InsertsStream),
-    ("/info", Method::GET, Route::Info),
-    ("/openapi.json", Method::GET, Route::OpenApi),
-    (tunnel::PATH, Method::GET, Route::Tunnel),
-    ("/healthcheck", Method::GET, Route::Health),
-    ("/healthz", Method::GET, Route::Health),
-    ("/readyz", Method::GET, Route::Health),
-    ("/metrics", Method::GET, Route::Metrics),
+    ("/ksql", Method::POST, Route::Other(Service::Ksql)),
+    ("/close-query", Method::POST, Route::Other(Service::CloseQuery)),
+    ("/inserts-stream", Method::POST, Route::Other(Service::InsertsStream)),
+    ("/info", Method::GET, Route::Other(Service::Info)),
+    ("/openapi.json", Method::GET, Route::Other(Service::OpenApi)),
+    (tunnel::PATH, Method::GET, Route::Other(Service::Tunnel)),
+    ("/healthcheck", Method::GET, Route::Other(Service::Health)),
+    ("/healthz", Method::GET, Route::Other(Service::Health)),
+    ("/readyz", Method::GET, Route::Other(Service::Health)),
+    ("/metrics", Method::GET, Route::Other(Service::Metrics)),
 ];
 
 /// A request's caller, as a response that lasts needs to know it.
@@ -76,39 +85,75 @@ struct Caller {
     version: Version,
 }
 
+/// What a request asks, with no more of it than that needs. hyper can use its buffer again once the
+/// head is dropped, and must otherwise make another.
+enum Asked {
+    /// Its path and parameters.
+    Rows(String),
+    Sql(Shape, Content),
+    Other(Service, Box<Request<Content>>),
+}
+
 /// `proven` is set once a request shows a token.
-pub async fn respond(
-    server: Arc<Server>,
+pub fn respond(
+    server: &Arc<Server>,
     request: Request<Content>,
-    proven: Arc<AtomicBool>,
-) -> Response {
-    let started = Instant::now();
-    let path = request.uri().path();
+    proven: &AtomicBool,
+) -> impl Future<Output = Result<Response, Infallible>> + use<> {
+    let (started, path) = (Instant::now(), request.uri().path());
     let route =
-        ROUTES.iter().find(|(it, ..)| path == *it || it.ends_with('/') && path.starts_with(it));
-    let answer = async {
-        let is_open = matches!(route, Some((.., Route::Health | Route::Metrics)));
-        let grant = if is_open { Grant::OPEN } else { admit(&server, &request)? };
-        proven.fetch_or(!is_open, Ordering::Relaxed);
-        let Some((path, method, route)) = route else {
-            return Err(ErrorKind::NotFound.because("no such route; /openapi.json lists them"));
-        };
-        if request.method() != method {
-            return Err(ErrorKind::WrongMethod.because(format_args!("{path} takes only {method}")));
-        }
-        let caller = Caller { server: server.clone(), grant, version: request.version() };
-        handle(*route, caller, request).await
+        ROUTES.iter().position(|(it, ..)| path == *it || it.ends_with('/') && path.starts_with(it));
+    let (received, server) = (receive(server, route, request, proven), server.clone());
+    async move {
+        let answer = pin!(async {
+            match received? {
+                (caller, Asked::Rows(target)) => select::by_key(&caller, &target).await,
+                (caller, Asked::Sql(shape, body)) => select::sql(&caller, shape, body).await,
+                (caller, Asked::Other(route, it)) => Box::pin(handle(route, caller, *it)).await,
+            }
+        });
+        let response = timeout_at(started + DEADLINE, answer).await.unwrap_or_else(|_| {
+            let seconds = DEADLINE.as_secs();
+            Err(ErrorKind::Unavailable
+                .because(format_args!("the limit of {seconds} seconds has passed")))
+        });
+        let response = response.unwrap_or_else(refusal);
+        server.metrics.count(route, response.status(), started.elapsed());
+        Ok(response)
+    }
+}
+
+/// The paths that name the routes, in order.
+pub fn paths() -> impl Iterator<Item = &'static str> {
+    ROUTES.iter().map(|(path, ..)| *path)
+}
+
+fn receive(
+    server: &Arc<Server>,
+    route: Option<usize>,
+    request: Request<Content>,
+    proven: &AtomicBool,
+) -> Result<(Caller, Asked), Error> {
+    let route = route.map(|index| &ROUTES[index]);
+    let is_open = matches!(route, Some((.., Route::Other(Service::Health | Service::Metrics))));
+    let grant = if is_open { Grant::OPEN } else { admit(server, &request)? };
+    proven.fetch_or(!is_open, Ordering::Relaxed);
+    let Some((path, method, route)) = route else {
+        return Err(ErrorKind::NotFound.because("no such route; /openapi.json lists them"));
     };
-    let response = tokio::time::timeout(DEADLINE, answer).await.unwrap_or_else(|_| {
-        let seconds = DEADLINE.as_secs();
-        Err(ErrorKind::Unavailable
-            .because(format_args!("the limit of {seconds} seconds has passed")))
-    });
-    let response = response.unwrap_or_else(refusal);
-    let name = route.map_or("other", |(path, ..)| path);
-    server.metrics.requests.with_label_values(&[name, response.status().as_str()]).inc();
-    server.metrics.seconds.with_label_values(&[name]).observe(started.elapsed().as_secs_f64());
-    response
+    if request.method() != method {
+        return Err(ErrorKind::WrongMethod.because(format_args!("{path} takes only {method}")));
+    }
+    let caller = Caller { server: server.clone(), grant, version: request.version() };
+    let asked = match *route {
+        Route::Rows => {
+            Asked::Rows(request.uri().path_and_query().map_or(*path, |it| it.as_str()).to_owned())
+        }
+        Route::QueryStream => Asked::Sql(accepted_shape(&request)?, request.into_body()),
+        Route::Query => Asked::Sql(Shape::Tagged, request.into_body()),
+        Route::Other(route) => Asked::Other(route, request.into()),
+    };
+    Ok((caller, asked))
 }
 
 fn admit(server: &Server, request: &Request<Content>) -> Result<Grant, Error> {
@@ -122,14 +167,13 @@ fn admit(server: &Server, request: &Request<Content>) -> Result<Grant, Error> {
 }
 
 async fn handle(
-    route: Route,
+    route: Service,
     caller: Caller,
     request: Request<Content>,
 ) -> Result<Response, Error> {
     let server = &caller.server;
     Ok(match route {
-        Route::Rows => select::by_key(caller, request.uri()).await?,
-        Route::DeadLetters => {
+        Service::DeadLetters => {
             let topic = request.uri().path()[DEAD_LETTERS_PATH.len()..].to_owned();
             let (slot, server) = (server.scans.take()?, caller.server);
             let read = move || {
@@ -138,33 +182,28 @@ async fn handle(
             };
             Json(blocking(read).await?).into_response()
         }
-        Route::QueryStream => {
-            select::sql(caller, accepted_shape(&request)?, request.into_body()).await?
+        Service::Ksql => statements::run(caller.server, request.into_body().json().await?).await?,
+        Service::CloseQuery => push::close(server, request.into_body().json().await?)?,
+        Service::InsertsStream => {
+            inserts::stream(caller, accepted_shape(&request)?, request.into_body()).await?
         }
-        Route::Query => select::sql(caller, Shape::Tagged, request.into_body()).await?,
-        Route::Ksql => statements::run(caller.server, request.into_body().json().await?).await?,
-        Route::CloseQuery => push::close(server, request.into_body().json().await?)?,
-        Route::InsertsStream => {
-            Box::pin(inserts::stream(caller, accepted_shape(&request)?, request.into_body()))
-                .await?
-        }
-        Route::Tunnel => {
+        Service::Tunnel => {
             tunnel::accept(&server.setup.peers, request.map(drop), caller.grant).await?
         }
-        Route::Info => Json(json!({"KsqlServerInfo": {
+        Service::Info => Json(json!({"KsqlServerInfo": {
             "version": env!("CARGO_PKG_VERSION"),
             "kafkaClusterId": "",
             "ksqlServiceId": "weir",
             "serverStatus": "RUNNING",
         }}))
         .into_response(),
-        Route::OpenApi => {
+        Service::OpenApi => {
             ([(CONTENT_TYPE, JSON)], include_str!("../../openapi.json")).into_response()
         }
-        Route::Health => {
+        Service::Health => {
             Json(json!({"isHealthy": true, "details": {}, "serverState": "READY"})).into_response()
         }
-        Route::Metrics => {
+        Service::Metrics => {
             let text = server.metrics.text().map_err(|error| ErrorKind::Internal.because(error))?;
             ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response()
         }

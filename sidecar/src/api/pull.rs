@@ -23,6 +23,17 @@ const SUMMARY_HELD_TIME: Duration = Duration::from_secs(20);
 const PROBES_AT_ONCE: usize = 16;
 
 pub async fn answer(caller: &Caller, mut pull: Pull) -> Result<Response, Error> {
+    let (server, started) = (&*caller.server, Instant::now());
+    // One page is all that most take.
+    if pull.is_quick() {
+        let page = read_page(server, &mut pull).await;
+        pull.advance(page.as_ref());
+    }
+    if pull.is_done() { whole(caller, pull) } else { Box::pin(hold(caller, pull, started)).await }
+}
+
+/// Reads on, until the response is whole or should wait no longer.
+async fn hold(caller: &Caller, mut pull: Pull, started: Instant) -> Result<Response, Error> {
     let (server, shape) = (&*caller.server, pull.response().shape());
     let member = pull.summarizes().then(|| server.running.join(None));
     let held_time = match shape {
@@ -31,24 +42,25 @@ pub async fn answer(caller: &Caller, mut pull: Pull) -> Result<Response, Error> 
         _ if pull.summarizes() => SUMMARY_HELD_TIME,
         _ => HELD_TIME,
     };
-    let (started, mut slot) = (Instant::now(), None);
+    let mut slot = None;
     while !pull.is_done() {
-        pull = advance(server, pull, member.as_ref()).await?;
-        if pull.is_done() {
-            break;
-        }
         let (is_full, elapsed) = (pull.response().waiting() >= HELD_BYTES, started.elapsed());
         if slot.is_none() && (is_full || elapsed >= HELD_TIME) {
             slot = Some(server.scans.take()?);
         }
         if is_full || elapsed >= held_time {
-            return Box::pin(begin_stream(caller, pull, member, slot)).await;
+            return begin_stream(caller, pull, member, slot).await;
         }
+        pull = advance(server, pull, member.as_ref()).await?;
     }
+    whole(caller, pull)
+}
+
+fn whole(caller: &Caller, mut pull: Pull) -> Result<Response, Error> {
     if let Some(error) = pull.failure() {
         return Err(error.clone());
     }
-    let lag = pull.lag();
+    let (shape, lag) = (pull.response().shape(), pull.lag());
     let response = match no_row(&mut pull) {
         Some(error) => super::refusal(error),
         None => caller.reply(shape, pull.finish()),
@@ -83,7 +95,7 @@ async fn advance(server: &Server, mut pull: Pull, member: Option<&Member>) -> Re
             pull.advance(page.as_ref());
             Ok(pull)
         };
-        pull = Box::pin(blocking(advance)).await?;
+        pull = blocking(advance).await?;
     }
     if let Some(Err(error)) = member.map(|member| member.report(pull.size())) {
         pull.fail(error);

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use axum::http::Uri;
 use axum::response::Response;
 use percent_encoding::percent_decode_str;
 use weir_query::{Error, ErrorKind, Lookup, Request, Select, Shape};
@@ -57,8 +56,8 @@ impl<'a> RowsPath<'a> {
     }
 }
 
-pub async fn by_key(caller: Caller, uri: &Uri) -> Result<Response, Error> {
-    let path = RowsPath::parse(uri.path_and_query().map_or(ROWS_PATH, |it| it.as_str()))?;
+pub async fn by_key(caller: &Caller, target: &str) -> Result<Response, Error> {
+    let path = RowsPath::parse(target)?;
     let (lookup, known) = (path.lookup(), &caller.server.setup.known);
     loop {
         let catalog = known.catalog();
@@ -70,7 +69,7 @@ pub async fn by_key(caller: Caller, uri: &Uri) -> Result<Response, Error> {
                 known.catalog().look_up(&lookup)?
             }
         };
-        match pull::answer(&caller, pull).await {
+        match pull::answer(caller, pull).await {
             Err(error) if error.kind == ErrorKind::Changed => {}
             answer => return answer,
         }
@@ -78,7 +77,7 @@ pub async fn by_key(caller: Caller, uri: &Uri) -> Result<Response, Error> {
 }
 
 /// `/query` and `/query-stream`.
-pub async fn sql(caller: Caller, shape: Shape, body: Content) -> Result<Response, Error> {
+pub async fn sql(caller: &Caller, shape: Shape, body: Content) -> Result<Response, Error> {
     let (server, request) = (&*caller.server, Arc::new(body.json::<Request>().await?));
     loop {
         let select = match compile(server, &request, shape).await {
@@ -87,8 +86,8 @@ pub async fn sql(caller: Caller, shape: Shape, body: Content) -> Result<Response
             _ => Box::pin(compile_afresh(server, &request, shape)).await?,
         };
         match select {
-            Select::Push(push) => return push::answer(caller, push, shape).await,
-            Select::Pull(pull) => match pull::answer(&caller, *pull).await {
+            Select::Push(push) => return Box::pin(push::answer(caller.clone(), push, shape)).await,
+            Select::Pull(pull) => match pull::answer(caller, *pull).await {
                 Err(error) if error.kind == ErrorKind::Changed => {}
                 answer => return answer,
             },
@@ -102,7 +101,7 @@ async fn compile(server: &Server, request: &Arc<Request>, shape: Shape) -> Resul
         return catalog.select(request, shape);
     }
     let request = request.clone();
-    blocking(move || catalog.select(&request, shape)).await
+    Box::pin(blocking(move || catalog.select(&request, shape))).await
 }
 
 async fn compile_afresh(

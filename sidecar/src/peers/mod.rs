@@ -1,5 +1,6 @@
 //! The connections to workers, in this pod or in others.
 
+mod line;
 mod link;
 pub mod news;
 pub mod route;

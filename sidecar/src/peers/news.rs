@@ -7,7 +7,7 @@ use weir_query::{Entry, Refusal};
 use weir_runtime::Ordinal;
 
 use super::Lane;
-use super::link::Patience;
+use super::line::Patience;
 use crate::mounted::INTERVAL;
 use crate::server::Server;
 

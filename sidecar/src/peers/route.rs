@@ -11,7 +11,7 @@ use weir_query::{Error, ErrorKind, Page, Read, Reader, Refusal, Table, Workers};
 use weir_runtime::Ordinal;
 
 use super::Lane;
-use super::link::{Answer, Patience, SILENT};
+use super::line::{Answer, Patience, SILENT};
 use crate::server::Server;
 
 /// How long a worker that is about to serve a partition is waited for, and how often it is asked.
@@ -20,10 +20,45 @@ const PAUSE: Duration = Duration::from_millis(25);
 
 /// `table` becomes a later epoch's, if a worker tells of one under which `read` means the same.
 pub async fn fetch(server: &Server, table: &mut Arc<Table>, read: &Read) -> Result<Page, Error> {
-    let mut deadline = None;
+    let answer = ask(server, table, read, table.owner(read.partition), Patience::Brief).await;
+    match answer {
+        Some(Ok(page)) => Ok(page),
+        _ => Box::pin(insist(server, table, read, answer)).await,
+    }
+}
+
+/// `None` if the worker is silent.
+async fn ask(
+    server: &Server,
+    table: &Table,
+    read: &Read,
+    ordinal: Ordinal,
+    patience: Patience,
+) -> Option<Answer> {
+    match &table.workers {
+        Workers::Pods(pods) => {
+            let lane = if read.is_lookup() { Lane::Lookups } else { Lane::Scans };
+            let link = server.setup.peers.link(pods, ordinal, lane);
+            link.ask(table.stamp, Some(read), patience).await
+        }
+        Workers::InProcess(monitors) => {
+            tokio::task::yield_now().await;
+            Some(Reader::default().read(monitors, table.stamp, read))
+        }
+    }
+}
+
+/// Goes on from an `answer` of the owner that is no page.
+async fn insist(
+    server: &Server,
+    table: &mut Arc<Table>,
+    read: &Read,
+    answer: Option<Answer>,
+) -> Result<Page, Error> {
+    let (mut deadline, mut first) = (None, Some(answer));
     loop {
         let mut round = Round { server, table, read, refusals: BTreeMap::new() };
-        let is_worth_waiting = match round.ask().await {
+        let is_worth_waiting = match round.ask(first.take()).await {
             Some(Outcome::Page(page)) => return Ok(page),
             Some(Outcome::Later(later)) if later.stamp.agrees_with(table.stamp) => {
                 *table = later;
@@ -60,25 +95,19 @@ enum Outcome {
 }
 
 impl Round<'_> {
-    async fn ask(&mut self) -> Option<Outcome> {
+    /// `first` is the answer of the owner, if that has been asked already.
+    async fn ask(&mut self, mut first: Option<Option<Answer>>) -> Option<Outcome> {
         let Self { server, table, read, .. } = *self;
-        let pods = match &table.workers {
-            Workers::Pods(pods) => pods,
-            Workers::InProcess(monitors) => {
-                tokio::task::yield_now().await;
-                let answer = Reader::default().read(monitors, table.stamp, read);
-                return self.hear(Ordinal(0), Some(answer));
-            }
-        };
-        let lane = if read.is_lookup() { Lane::Lookups } else { Lane::Scans };
         let ask = |ordinal, patience| async move {
-            let link = server.setup.peers.link(pods, ordinal, lane);
-            (ordinal, link.ask(table.stamp, Some(read), patience).await)
+            (ordinal, ask(server, table, read, ordinal, patience).await)
         };
 
         let mut silent = Vec::new();
         for keeper in table.keepers(read.partition) {
-            let (_, answer) = ask(keeper, Patience::Brief).await;
+            let answer = match first.take() {
+                Some(answer) => answer,
+                None => ask(keeper, Patience::Brief).await.1,
+            };
             silent.extend(answer.is_none().then_some(keeper));
             if let Some(outcome) = self.hear(keeper, answer) {
                 return Some(outcome);

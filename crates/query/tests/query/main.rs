@@ -3,6 +3,7 @@
 mod entities;
 mod kinds;
 mod paging;
+mod prepared;
 mod routing;
 mod shapes;
 mod summaries;

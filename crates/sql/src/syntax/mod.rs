@@ -9,6 +9,7 @@ pub(crate) mod literal;
 mod query;
 mod select;
 mod statement;
+mod template;
 mod types;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ use self::ast::{Body, Command};
 use self::cursor::Parser;
 pub(crate) use self::lexer::Room;
 pub use self::lexer::{Kind, Token, tokens};
+pub use self::template::{Constant, Template};
 pub(crate) use self::types::SCALARS;
 use crate::error::{Result, Span};
 

@@ -1,6 +1,6 @@
 //! The text of statements, for programs that edit it.
 
-use weir_sql::{TokenKind, parse, tokens};
+use weir_sql::{Constant, Template, TokenKind, parse, tokens};
 
 use crate::session;
 
@@ -18,6 +18,19 @@ fn any_text_has_tokens() {
             (TokenKind::Unreadable, "'open; quote"),
         ]
     );
+}
+
+#[test]
+fn a_template_leaves_out_only_the_constants_that_end_tests_of_equality() {
+    let sql =
+        "SELECT a = 1; FROM t WHERE b='it''s' AND c = -2 and d = 3 + 4 AND e >= 5 AND f = 6.0;";
+    let Template { text, constants } = Template::of(sql).unwrap();
+    assert_eq!(
+        text,
+        "SELECT a = 1; FROM t WHERE b= ''  AND c = 0  and d = 3 + 4 AND e >= 5 AND f = 6.0;"
+    );
+    assert_eq!(constants, [Constant::String("it's".into()), Constant::Integer(-2)]);
+    assert_eq!(Template::of("SELECT * FROM t WHERE b = '${b}';"), None);
 }
 
 #[test]

@@ -40,7 +40,8 @@ pub fn read(
     span: Duration,
     options: &Options,
 ) -> Result<Vec<Duration>> {
-    let (end, mut seeds) = (Instant::now() + span, fastrand::Rng::with_seed(options.seed));
+    // A reading that repeated the keys of the one before would find them in caches.
+    let (end, mut seeds) = (Instant::now() + span, input.fork_random());
     let all = (0..options.connections).map(|_| read_until(end, route, input, seeds.fork()));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let all = async { tokio::time::timeout(span + PATIENCE, try_join_all(all)).await };

@@ -22,6 +22,7 @@ pub struct Input {
     pub keys: u64,
     rate: u64,
     history: Mutex<History>,
+    random: Mutex<fastrand::Rng>,
     is_stopped: AtomicBool,
 }
 
@@ -42,7 +43,12 @@ impl Input {
     fn at(rate: u64, keys: u64, seed: u64) -> Self {
         let rows = vec![Vec::new(); keys as usize];
         let history = Mutex::new(History { data: Data::new(seed), sent: 0, rows });
-        Self { keys, rate, history, is_stopped: AtomicBool::new(false) }
+        let random = Mutex::new(fastrand::Rng::with_seed(seed));
+        Self { keys, rate, history, random, is_stopped: AtomicBool::new(false) }
+    }
+
+    pub fn fork_random(&self) -> fastrand::Rng {
+        self.random.lock().expect("nothing panics while it holds the lock").fork()
     }
 
     /// Gives each key two records, and says how many that is.

@@ -2,6 +2,7 @@
 
 mod cache;
 mod identity;
+pub mod leaving;
 pub mod link;
 mod shared;
 mod trim;

@@ -13,6 +13,7 @@ use weir_api::{KafkaConnection, Query};
 use weir_runtime::QueryId;
 
 use super::cache::Cache;
+use super::leaving::Leaving;
 use super::link::Link;
 use crate::apply::finalizer;
 use crate::decide::catalog::Catalog;
@@ -39,6 +40,7 @@ pub struct World {
     pub offers: RwLock<BTreeMap<Instance, Offer>>,
     /// Only a query's own task writes its record.
     pub records: RwLock<Records>,
+    pub leaving: Leaving,
     /// By query, from just before it is first deployed.
     pub claims: Mutex<BTreeMap<Instance, Claim>>,
     /// The UIDs of the queries that go with their namespace, and that no finalizer may hold.
@@ -81,6 +83,7 @@ impl World {
             volumes: Cache::default(),
             offers: RwLock::default(),
             records: RwLock::default(),
+            leaving: Leaving::default(),
             claims: Mutex::default(),
             changes,
         }
@@ -95,6 +98,12 @@ impl World {
     pub fn query(&self, instance: &Instance) -> Option<Arc<Query>> {
         let is_due = |it: &Query| self.stays(it) || finalizer::holds(it) && !self.is_doomed(it);
         self.queries.of(instance).pop().filter(|query| is_due(query))
+    }
+
+    /// Notes that a query's resource is deleted.
+    pub fn leave(&self, instance: &Instance) {
+        let record = self.records.read().get(instance).cloned();
+        record.into_iter().for_each(|record| self.leaving.add(instance, record));
     }
 
     pub fn stays(&self, query: &Query) -> bool {

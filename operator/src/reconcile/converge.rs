@@ -18,7 +18,7 @@ use crate::instance::Instance;
 use crate::problem::{Problem, Reason};
 use crate::read::link::Link;
 use crate::read::world::{Offer, World, connection_of};
-use crate::record::{Program, Record};
+use crate::record::{Program, Record, subject};
 use crate::records::Role;
 
 const RENAME: Duration = Duration::from_secs(60);
@@ -158,6 +158,8 @@ impl Converge<'_> {
         request.state_version = program.state_version;
         request.accepted = self.memory.accepted.clone();
         self.with_neighbours(|all| all.follow(&mut request, awaited));
+        let World { leaving, pods, .. } = self.world;
+        request.readers.extend(leaving.in_the_way_of(subject(&program.plan), pods));
         let alarm = self.memory.alarm.clone();
         let wish = Wish { instance: self.instance, program, request, alarm };
         let next = self.memory.deployer.deploy(self.world, &link, wish, running.as_ref()).await?;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::events::EventType;
 use tokio::time::{sleep, timeout};
@@ -20,6 +19,7 @@ use crate::decide::request::parse_identity;
 use crate::decide::uses::Uses;
 use crate::instance::Instance;
 use crate::problem::Problem;
+use crate::read::leaving::has_workers;
 use crate::read::link::Link;
 use crate::read::world::World;
 
@@ -69,10 +69,7 @@ impl Deletion<'_> {
     async fn settled(&self, is_doomed: bool) {
         let deleted = self.query.metadata.deletion_timestamp.as_ref().filter(|_| !is_doomed);
         let is_early = || deleted.is_some_and(|at| Timestamp::now() < at.0 + GRACE);
-        let runs = |pod: &Arc<Pod>| {
-            pod.metadata.deletion_timestamp.as_ref().is_none_or(|end| Timestamp::now() < end.0)
-        };
-        while is_early() || self.world.pods.of(&self.owner.instance).iter().any(runs) {
+        while is_early() || has_workers(&self.owner.instance, &self.world.pods) {
             sleep(POLL).await;
         }
     }

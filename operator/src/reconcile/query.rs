@@ -51,6 +51,7 @@ pub async fn run(context: &Context, mut query: Arc<Query>, alarm: &Notify) {
         drop(timer);
         sleep(alarm, pause).await;
     }
+    world.leave(&instance);
     if world.is_doomed(&query)
         && query.spec.deletion_policy == DeletionPolicy::Delete
         && let Err(problem) = Box::pin(task.deletion(&query).erase()).await
@@ -69,6 +70,7 @@ impl Task<'_> {
         let (world, offer) = (&context.world, context.world.offer(query));
         self.link = offer.as_ref().and_then(|offer| offer.link.clone().ok()).or(self.link.take());
         if query.metadata.deletion_timestamp.is_some() {
+            world.leave(instance);
             return self.delete(query).await;
         }
         let deletes = query.spec.deletion_policy == DeletionPolicy::Delete;

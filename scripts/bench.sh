@@ -2,7 +2,7 @@
 # Builds Weir and its peers, and measures them on a broker of their own. See docs/performance.md.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-scripts/install.sh build streams flink
+scripts/install.sh build bench
 # shellcheck source=scripts/env.sh
 source scripts/env.sh
 

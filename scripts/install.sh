@@ -68,6 +68,12 @@ install_streams() {
   once "$WEIR_CACHE/streams" streams_jars bench/streams/pom.xml
 }
 
+install_bench() {
+  install_streams
+  install_flink
+  packages libjemalloc2
+}
+
 install_flink() {
   install_kafka
   once "$WEIR_CACHE/flink" flink_jars bench/flink/pom.xml
@@ -127,7 +133,7 @@ install_lint() {
   { cargo clippy -V && cargo fmt --version; } &>/dev/null || rustup component add clippy rustfmt
 }
 
-(($#)) || die "usage: install.sh [build] [kafka] [streams] [flink] [clients] [cluster] [helm] [deploy] [package] [lint]"
+(($#)) || die "usage: install.sh [build] [kafka] [streams] [flink] [bench] [clients] [cluster] [helm] [deploy] [package] [lint]"
 mkdir -p "$WEIR_CACHE"
 for part; do
   declare -F "install_$part" >/dev/null || die "no such part: $part"

@@ -60,12 +60,17 @@ impl Kind {
         }
     }
 
-    /// In MiB.
-    fn heap(self, workload: &Workload) -> u32 {
+    /// The heap, and its young generation, in MiB. With less, collection costs over a tenth more.
+    fn heap(self, workload: &Workload) -> [u32; 2] {
         match (self, workload.name) {
-            // It runs out of the smaller heap while it loads a million table rows.
-            (Self::Streams, "stream-table") => 768,
-            _ => 384,
+            (Self::Flink, "filter" | "project" | "wide" | "avro") => [256, 160],
+            // It has a timer for each row.
+            (Self::Flink, "stream-table" | "stream-stream") => [640, 96],
+            (Self::Flink, _) => [448, 192],
+            (_, "filter" | "project" | "wide" | "avro") => [144, 96],
+            (_, "stream-stream" | "large-state") => [208, 96],
+            (_, "table-table" | "foreign-key") => [512, 64],
+            _ => [320, 64],
         }
     }
 }
@@ -90,11 +95,13 @@ impl Engine {
             Kind::Flink => ("flink", &options.flink_jvm),
         };
         let sink = namespace.topic(&format!("{peer}-results")).create(workload.size.partitions)?;
-        let (state, heap) = (TempDir::with_prefix("weir-peer.")?, kind.heap(workload));
+        let (state, [heap, young]) = (TempDir::with_prefix("weir-peer.")?, kind.heap(workload));
         let in_jars = |name| options.peers.join(peer).join(name).display().to_string();
         let mut command = Command::new("java");
         command
-            .args([format!("-Xms{heap}m"), format!("-Xmx{heap}m")])
+            // Both peers' guides advise it for RocksDB.
+            .env("LD_PRELOAD", "libjemalloc.so.2")
+            .args([format!("-Xms{heap}m"), format!("-Xmx{heap}m"), format!("-Xmn{young}m")])
             .args(jvm_options.split_whitespace())
             .arg("-XX:-UseDynamicNumberOfCompilerThreads")
             .arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=error")

@@ -1,5 +1,6 @@
 //! The time from sending a record to reading its committed result, at a steady rate.
 
+use std::cmp::min_by;
 use std::ops::Range;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
@@ -18,9 +19,12 @@ use crate::{Options, trial};
 
 /// Records a millisecond.
 const RATE: u64 = 10;
-const COMMIT_INTERVALS: [i64; 4] = [3, 10, 30, 100];
+/// Milliseconds between commits.
+const USUAL_INTERVAL: i64 = 30;
+const SHORTER_INTERVALS: [i64; 2] = [10, 3];
+const LONG_INTERVAL: i64 = 100;
 /// A peer takes these as a backlog, and then these at the rate, before any is timed.
-const WARM_UP: [u64; 2] = [300_000, 200_000];
+const WARM_UP: [u64; 2] = [150_000, 200_000];
 /// In each round.
 const TIMED: u64 = 40_000;
 
@@ -44,18 +48,25 @@ pub fn measure(options: &Options) -> Result<Vec<f64>> {
     })
 }
 
+/// An engine falls behind if it commits too often, so the interval shortens only while that helps.
 fn best(kind: Kind, options: &Options) -> Result<Delays> {
-    let mut best = None::<Delays>;
+    let at = |interval| {
+        let it = trial::in_namespace(|namespace| run(namespace, kind, interval, options));
+        it.inspect(|it| eprintln!("latency on {} at {interval} ms: p99 {:.1}", kind.name(), it.p99))
+    };
+    let mut best = at(USUAL_INTERVAL)?;
     // Flink refuses less than 10 ms.
-    for interval in COMMIT_INTERVALS.into_iter().filter(|&it| kind != Kind::Flink || it >= 10) {
-        // The p99 is never less than the interval.
-        if best.is_none_or(|best| best.p99 > interval as f64) {
-            let it = trial::in_namespace(|namespace| run(namespace, kind, interval, options))?;
-            eprintln!("latency on {} at {interval} ms: p99 {:.1} ms", kind.name(), it.p99);
-            best = best.filter(|best| best.p99 < it.p99).or(Some(it));
+    for interval in SHORTER_INTERVALS.into_iter().filter(|&it| kind != Kind::Flink || it >= 10) {
+        match at(interval)? {
+            next if next.p99 < best.p99 => best = next,
+            _ => break,
         }
     }
-    best.context("no interval was tried")
+    // The p99 is never less than the interval.
+    if best.p99 > LONG_INTERVAL as f64 {
+        best = min_by(best, at(LONG_INTERVAL)?, |a, b| a.p99.total_cmp(&b.p99));
+    }
+    Ok(best)
 }
 
 fn run(

@@ -28,6 +28,9 @@ use crate::engine::Kind;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// What outlives one collection is state or a buffer, which is cheaper to promote than to copy again.
+const JVM: &str = "-XX:+UseSerialGC -XX:MaxTenuringThreshold=1 -XX:+UseTransparentHugePages";
+
 /// scripts/bench.sh starts the broker, and gives the last two.
 #[derive(Parser)]
 struct Options {
@@ -56,10 +59,10 @@ struct Options {
     #[arg(long, env = "WEIR_MIB", default_value_t = 528)]
     weir_memory: u64,
     /// The options of Kafka Streams' JVM, which may replace the size of its heap.
-    #[arg(long, env = "STREAMS_JVM", default_value = "-XX:+UseSerialGC")]
+    #[arg(long, env = "STREAMS_JVM", default_value = JVM)]
     streams_jvm: String,
     /// The same of Flink's.
-    #[arg(long, env = "FLINK_JVM", default_value = "-XX:+UseSerialGC")]
+    #[arg(long, env = "FLINK_JVM", default_value = JVM)]
     flink_jvm: String,
     /// Where to draw the throughput, as SVG.
     #[arg(long, env = "CHART")]

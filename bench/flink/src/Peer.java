@@ -42,9 +42,7 @@ public final class Peer {
     settings.put("state.backend.type", "rocksdb");
     settings.put("state.backend.rocksdb.use-bloom-filter", "true");
     settings.put("state.backend.rocksdb.compression.per.level", "NO_COMPRESSION");
-    // The heap is the faster place for timers while they are few, and a join has one for each row.
-    boolean isJoin = workload.startsWith("stream-");
-    settings.put("state.backend.rocksdb.timer-service.factory", isJoin ? "ROCKSDB" : "HEAP");
+    settings.put("state.backend.rocksdb.timer-service.factory", "HEAP");
     settings.put("taskmanager.memory.managed.size", "200 mb");
     settings.put("taskmanager.memory.network.min", "8 mb");
     settings.put("taskmanager.memory.network.max", "8 mb");

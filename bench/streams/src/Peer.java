@@ -1,4 +1,5 @@
 import java.net.URI;
+import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import org.apache.kafka.streams.KafkaStreams;
@@ -26,6 +27,9 @@ public final class Peer {
     long interval = Long.parseLong(arguments[4]);
     settings.put("commit.interval.ms", interval);
     settings.put("producer.linger.ms", Math.min(100, interval / 2));
+    // It holds every key that is in use. On the heap, it takes seven times what it counts.
+    boolean hasTwoTables = List.of("table-table", "foreign-key").contains(arguments[0]);
+    settings.put("statestore.cache.max.bytes", (hasTwoTables ? 32 : 16) * MIB);
     // They save rebuilding the state after a crash, and cost time for each write.
     settings.put("enable.transactional.statestores", arguments[0].equals("recovery"));
     // So any of them can be replaced on the command line, with -D.
@@ -52,7 +56,6 @@ public final class Peer {
     settings.put("processing.guarantee", StreamsConfig.EXACTLY_ONCE_V2);
     settings.put("num.stream.threads", 1);
     settings.put("topology.optimization", StreamsConfig.OPTIMIZE);
-    settings.put("statestore.cache.max.bytes", 72 * MIB);
     settings.put("rocksdb.config.setter", SharedMemory.class);
     settings.put("enable.metrics.push", false);
     // Without it a join can run ahead on one input, and drop the other's records as late.
@@ -73,7 +76,7 @@ public final class Peer {
 
   /** One budget for the blocks and the write buffers of every store. */
   public static final class SharedMemory implements RocksDBConfigSetter {
-    private static final Cache CACHE = new LRUCache(128 * MIB, -1, false, 0.5);
+    private static final Cache CACHE = new LRUCache(184 * MIB, -1, false, 0.5);
     private static final WriteBufferManager WRITES = new WriteBufferManager(64 * MIB, CACHE);
 
     /** Kafka Streams makes one for each store. */

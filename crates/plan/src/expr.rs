@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use weir_types::{OwnedValue, SqlType, Value};
 
+/// With no arguments, these give another value each time.
+const VARYING: [&str; 4] = ["RANDOM", "UUID", "UNIX_TIMESTAMP", "UNIX_DATE"];
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Expr {
     #[serde(rename = "type")]
@@ -163,6 +166,16 @@ impl Expr {
         match self.kind {
             ExprKind::Column(index) => vec![(index, &self.ty)],
             _ => self.children().into_iter().flat_map(Expr::columns).collect(),
+        }
+    }
+
+    /// A function in it that gives another value each time, if there is one.
+    pub fn varying_call(&self) -> Option<&str> {
+        match &self.kind {
+            ExprKind::Call { function, arguments } if arguments.is_empty() => {
+                VARYING.into_iter().find(|it| it == function)
+            }
+            _ => self.children().into_iter().find_map(Expr::varying_call),
         }
     }
 

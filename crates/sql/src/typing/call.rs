@@ -15,9 +15,6 @@ use crate::syntax::ast::{self, Name};
 
 const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "NEGATE"];
 
-/// With no arguments, these give another value each time.
-const VOLATILE: [&str; 4] = ["RANDOM", "UUID", "UNIX_TIMESTAMP", "UNIX_DATE"];
-
 /// The aggregates of a query, or its table functions: it cannot have both.
 #[derive(Default)]
 pub(crate) struct Calls {
@@ -230,18 +227,12 @@ impl Binder<'_> {
 
 /// Checks an expression that is worked out again to find the row that leaves a table.
 pub(crate) fn check_repeatable(expr: &Expr, span: Span) -> Result<()> {
-    match &expr.kind {
-        ExprKind::Call { function, arguments }
-            if arguments.is_empty() && VOLATILE.contains(&function.as_str()) =>
-        {
-            Err(span
-                .invalid(format!(
-                    "{function}() gives another value each time, so a table's row could not be taken back"
-                ))
-                .fix("compute the value in a table of its own first, and read that"))
-        }
-        _ => expr.children().into_iter().try_for_each(|child| check_repeatable(child, span)),
-    }
+    let Some(function) = expr.varying_call() else { return Ok(()) };
+    Err(span
+        .invalid(format!(
+            "{function}() gives another value each time, so a table's row could not be taken back"
+        ))
+        .fix("compute the value in a table of its own first, and read that"))
 }
 
 fn lambda(parameters: Vec<SqlType>, body: Expr) -> Expr {

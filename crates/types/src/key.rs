@@ -5,6 +5,7 @@
 
 use bumpalo::collections::Vec as ArenaVec;
 use ethnum::I256;
+use smallvec::SmallVec;
 
 use crate::pack::{Corrupt, read_array, read_byte, read_unsigned, tag, write_unsigned};
 use crate::{Arena, Decimal, Value};
@@ -13,6 +14,27 @@ use crate::{Arena, Decimal, Value};
 const END: u8 = 0;
 /// In text, stands before a byte that is 0 or 1, which is written one higher.
 const ESCAPE: u8 = 1;
+
+/// Any bytes, in a form that sorts as they do and is mostly compared as a few numbers.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sortable {
+    /// The first bytes, padded with zeros, and then how many they are.
+    head: (u64, u64, u64),
+    rest: SmallVec<[u8; 16]>,
+}
+
+impl Sortable {
+    #[inline]
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut words = [[0; 8]; 3];
+        let (count, room) = words.as_flattened_mut().split_last_mut().expect("there are words");
+        let (first, rest) = bytes.split_at(bytes.len().min(room.len()));
+        room[..first.len()].copy_from_slice(first);
+        *count = first.len() as u8;
+        let rest = if rest.is_empty() { SmallVec::new() } else { SmallVec::from_slice(rest) };
+        Self { head: words.map(u64::from_be_bytes).into(), rest }
+    }
+}
 
 /// Writes the columns of a key, so that its first columns are a prefix of it.
 #[inline]

@@ -14,6 +14,8 @@ pub type Arena = bumpalo::Bump;
 ///
 /// `==` compares structure, with NULL equal to NULL. SQL's comparisons are in `weir-functions`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+// With a tag of a whole word, it is copied as three words and not in odd pieces.
+#[repr(u64)]
 pub enum Value<'a> {
     #[default]
     Null,

@@ -27,6 +27,20 @@ pub fn find_special(bytes: &[u8], mut at: usize) -> usize {
     }
 }
 
+/// As the slice's own, without a call for a prefix as short as most names are.
+#[inline(always)]
+pub fn starts_with(bytes: &[u8], prefix: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (bytes.first_chunk(), bytes.last_chunk())
+    }
+    bytes.get(..prefix.len()).is_some_and(|start| match prefix.len() {
+        4..8 => ends::<4>(start) == ends(prefix),
+        8..16 => ends::<8>(start) == ends(prefix),
+        16..32 => ends::<16>(start) == ends(prefix),
+        _ => start == prefix,
+    })
+}
+
 /// The number that up to eight digits from `at` spell, and how many there are.
 #[inline(always)]
 pub fn leading_digits(bytes: &[u8], at: usize) -> (i64, usize) {

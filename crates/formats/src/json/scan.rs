@@ -4,7 +4,7 @@
 
 use weir_types::{Arena, limits};
 
-use super::chunks::{find_special, leading_digits};
+use super::chunks::{find_special, leading_digits, starts_with};
 use super::escape::{escape, unescape};
 use crate::error::{Fault, Result};
 
@@ -262,7 +262,7 @@ impl<'a> Scanner<'a> {
     /// Moves past `text`, if that is what follows `start`.
     #[inline(always)]
     pub fn take_from(&mut self, start: Self, text: &str) -> bool {
-        let is_there = self.text.as_bytes()[start.at..].starts_with(text.as_bytes());
+        let is_there = starts_with(&self.text.as_bytes()[start.at..], text.as_bytes());
         if is_there {
             self.at = start.at + text.len();
         }

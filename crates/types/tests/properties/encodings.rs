@@ -106,6 +106,19 @@ fn the_bytes_of_keys_sort_as_their_values_do() {
 }
 
 #[test]
+fn the_sortable_form_of_bytes_sorts_as_they_do() {
+    let mut random = Rng::with_seed(5);
+    for _ in 0..10_000 {
+        let shared = vec![random.u8(..2); random.usize(..45)];
+        let [a, b] = [(); 2].map(|()| {
+            let own = (0..random.usize(..4)).map(|_| [0, 1, 23, 255][random.usize(..4)]);
+            shared.iter().copied().chain(own).collect::<Vec<_>>()
+        });
+        assert_eq!(key::Sortable::new(&a).cmp(&key::Sortable::new(&b)), a.cmp(&b), "{a:?} {b:?}");
+    }
+}
+
+#[test]
 fn the_order_of_a_maps_entries_does_not_change_its_key() {
     let (a, b) = ((Value::String("a"), Value::Int(2)), (Value::String("b"), Value::Int(1)));
     assert_eq!(

@@ -221,8 +221,11 @@ impl Log for KafkaLog {
             ("transactional.id", &id),
             ("transaction.timeout.ms", &30_000),
             ("compression.type", &"lz4"),
-            // A commit does not wait for it.
-            ("linger.ms", &50),
+            // So a batch goes when it is full, or at the commit, before which nobody sees it.
+            ("linger.ms", &5_000),
+            // Each reader of the topic has to hold a batch whole. A larger record goes by itself.
+            ("batch.size", &(256 << 10)),
+            ("batch.num.messages", &2_048),
             ("message.max.bytes", &LARGEST_MESSAGE),
             ("queue.buffering.max.kbytes", &(buffer.max(LARGEST_MESSAGE) >> 10)),
             ("queue.buffering.max.messages", &(buffer / MESSAGE_COST * 2).max(1024)),

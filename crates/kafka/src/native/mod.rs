@@ -10,6 +10,7 @@ pub mod admin;
 pub mod appender;
 pub mod client;
 pub mod consumer;
+mod deliveries;
 mod message;
 pub mod producer;
 

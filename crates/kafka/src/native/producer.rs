@@ -1,7 +1,7 @@
 //! Writes in transactions, without looking a topic up by name for each record.
 
-use std::ffi::{c_int, c_void};
-use std::time::Duration;
+use std::ffi::c_int;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::bindings as sys;
@@ -9,51 +9,32 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 use weir_runtime::{Destination, LogError, Writer};
 use weir_types::{Offset, Partition, Record};
 
-use super::client::{Callbacks, Client, Setup};
+use super::client::{Client, Setup};
+use super::deliveries::{Amount, Deliveries, on_delivery};
 use super::{Owned, message, take, text};
 use crate::error::{Action, Call};
 
 /// Shorter than the transaction's timeout, so that an outage is not mistaken for being fenced.
 const TIMEOUT_MS: c_int = 20_000;
 const ABORT_TIMEOUT_MS: c_int = 1_000;
+/// How long a full batch is waited for, before all that is held is sent regardless.
+const DELIVERY_MS: c_int = 200;
+/// The longest wait between transactions, which is half of what a refusal would cost.
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+/// Delivered records are freed this often, so that their memory is reused while it is in the cache.
+const SENDS_PER_POLL: u64 = 1_024;
 
 pub struct Producer {
     topics: Vec<(String, Owned<sys::rd_kafka_topic_t>)>,
     client: Client<Mutex<Deliveries>>,
     id: String,
+    /// What librdkafka sends at once.
+    batch: Amount,
     in_transaction: bool,
+    /// When the brokers are likely to have finished with the last transaction.
+    settled_at: Instant,
+    sends: u64,
     failure: Option<LogError>,
-}
-
-#[derive(Default)]
-struct Deliveries {
-    /// By destination and partition, the offset after the last record delivered.
-    written: Vec<Vec<Option<Offset>>>,
-    /// The first failure. It aborts the transaction, which fails the records after it.
-    failure: Option<(Destination, Code)>,
-}
-
-unsafe extern "C" fn on_delivery(
-    _: *mut sys::rd_kafka_t,
-    message: *const sys::rd_kafka_message_t,
-    callbacks: *mut c_void,
-) {
-    // SAFETY: librdkafka passes a live message, and the opaque pointer that `Client::new` set.
-    let (message, callbacks) =
-        unsafe { (&*message, &*callbacks.cast::<Callbacks<Mutex<Deliveries>>>()) };
-    let (mut deliveries, to) = (callbacks.own.lock(), message._private.addr());
-    match Code::from(message.err) {
-        // A duplicate that the broker has acknowledged can come without its offset.
-        Code::NoError if message.offset < 0 => {}
-        Code::NoError => {
-            let (written, partition) = (&mut deliveries.written[to], message.partition as usize);
-            if written.len() <= partition {
-                written.resize(partition + 1, None);
-            }
-            written[partition] = Some(Offset(message.offset).next());
-        }
-        code => drop(deliveries.failure.get_or_insert((Destination(to), code))),
-    }
 }
 
 impl Producer {
@@ -62,9 +43,21 @@ impl Producer {
         // SAFETY: the callback reads the opaque pointer as this client's `Callbacks`.
         let report = |conf| unsafe { sys::rd_kafka_conf_set_dr_msg_cb(conf, Some(on_delivery)) };
         let client = Client::new(setup, kind, Mutex::default(), report)?;
+        // `Client::new` has refused a value that is no number.
+        let number =
+            |name| setup.config.get(name).and_then(|it| it.parse().ok()).unwrap_or(usize::MAX);
+        let batch = Amount { records: number("batch.num.messages"), bytes: number("batch.size") };
         let id = id.to_owned();
-        let producer =
-            Self { topics: Vec::new(), client, id, in_transaction: false, failure: None };
+        let producer = Self {
+            topics: Vec::new(),
+            client,
+            id,
+            batch,
+            in_transaction: false,
+            settled_at: Instant::now(),
+            sends: 0,
+            failure: None,
+        };
         let mut outcome = Ok(());
         // A call that times out is resumed by the next.
         producer.client.wait(Duration::from_millis(TIMEOUT_MS as u64), |millis| {
@@ -139,6 +132,7 @@ impl Producer {
 
     fn begin(&mut self) -> Result<(), LogError> {
         if !self.in_transaction {
+            std::thread::sleep(self.settled_at.saturating_duration_since(Instant::now()));
             // SAFETY: the handle lives, and the error is ours.
             unsafe { self.transact(sys::rd_kafka_begin_transaction(self.handle()))? };
             self.in_transaction = true;
@@ -154,24 +148,46 @@ impl Producer {
         record: Record<'_>,
     ) -> Result<(), LogError> {
         self.begin()?;
-        for _ in 0..2 {
+        let mut is_flushed = false;
+        loop {
             let topic = &self.topics[to.0].1;
             let opaque = std::ptr::without_provenance_mut(to.0);
-            let Err(code) = message::queue(&self.client, topic, partition, record, opaque) else {
-                return Ok(());
-            };
-            if code != Code::QueueFull {
-                return Err(self.known_failure().unwrap_or_else(|| self.send_failure(to, code)));
-            }
-            // Flushing sends at once what would otherwise linger, and frees the buffer.
-            // SAFETY: the handle lives.
-            let flushed = Code::from(unsafe { sys::rd_kafka_flush(self.handle(), TIMEOUT_MS) });
-            if flushed != Code::NoError {
-                return Err(self.send_failure(to, flushed));
+            match message::queue(&self.client, topic, partition, record, opaque) {
+                Ok(()) => break,
+                // It does not fit an empty buffer.
+                Err(Code::QueueFull) if is_flushed => {
+                    return Err(self.send_failure(to, Code::MessageSizeTooLarge));
+                }
+                Err(Code::QueueFull) if self.deliver_a_batch() => {}
+                Err(Code::QueueFull) => {
+                    // SAFETY: the handle lives.
+                    match Code::from(unsafe { sys::rd_kafka_flush(self.handle(), TIMEOUT_MS) }) {
+                        Code::NoError => is_flushed = true,
+                        code => return Err(self.send_failure(to, code)),
+                    }
+                }
+                Err(code) => {
+                    return Err(self
+                        .known_failure()
+                        .unwrap_or_else(|| self.send_failure(to, code)));
+                }
             }
         }
-        // It did not fit an empty buffer.
-        Err(self.send_failure(to, Code::MessageSizeTooLarge))
+        let bytes = [record.key, record.value].into_iter().flatten().map(<[u8]>::len).sum();
+        self.client.callbacks.own.lock().expect(to, partition, bytes);
+        Ok(())
+    }
+
+    /// Waits for deliveries, if a full batch is on its way, and says whether there were any.
+    ///
+    /// It comes before each flush. librdkafka sends a partition one batch at a time, and spins
+    /// for as long as another is due behind it. All are due in a flush.
+    fn deliver_a_batch(&self) -> bool {
+        let deliveries = self.client.callbacks.own.lock();
+        let is_coming = deliveries.failure.is_none() && deliveries.fill(self.batch);
+        drop(deliveries);
+        // SAFETY: the handle lives.
+        is_coming && unsafe { sys::rd_kafka_poll(self.handle(), DELIVERY_MS) } > 0
     }
 }
 
@@ -181,13 +197,17 @@ impl Writer for Producer {
             return Ok(Destination(known));
         }
         self.topics.push((topic.to_owned(), self.client.topic(topic)?));
-        self.client.callbacks.own.lock().written.push(Vec::new());
+        self.client.callbacks.own.lock().add_destination();
         Ok(Destination(self.topics.len() - 1))
     }
 
     fn send(&mut self, to: Destination, partition: Partition, record: Record<'_>) {
         if self.failure.is_none() {
             self.failure = self.produce(to, partition, record).err();
+        }
+        self.sends += 1;
+        if self.sends.is_multiple_of(SENDS_PER_POLL) {
+            self.failure = self.poll().err();
         }
     }
 
@@ -198,17 +218,22 @@ impl Writer for Producer {
     }
 
     fn commit(&mut self) -> Result<(), LogError> {
+        while self.deliver_a_batch() {}
         self.poll()?;
         self.begin()?;
+        let began = Instant::now();
         // It flushes first, serving delivery reports as they come.
         // SAFETY: the handle lives, and the error is ours.
         unsafe { self.transact(sys::rd_kafka_commit_transaction(self.handle(), TIMEOUT_MS))? };
         self.in_transaction = false;
+        // The brokers have two more writes to make, as the commit had. A transaction that begins
+        // before them is refused, and librdkafka then waits 20 ms.
+        self.settled_at = Instant::now() + began.elapsed().min(LONGEST_PAUSE);
         Ok(())
     }
 
     fn written(&self, to: Destination, partition: Partition) -> Option<Offset> {
-        *self.client.callbacks.own.lock().written[to.0].get(partition.0 as usize)?
+        self.client.callbacks.own.lock().written(to, partition)
     }
 }
 

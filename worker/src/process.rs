@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 use weir_kafka::{Connection, KafkaLog};
-use weir_runtime::{Deployment, Ordinal, Runner, Services, Stop, SystemClock};
+use weir_runtime::{Deployment, Ordinal, Recent, Runner, Services, Stop, SystemClock};
 
 use crate::http::{Observed, router};
 use crate::memory::{self, Shares};
@@ -62,7 +62,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     let store = Arc::new(open_store(&options.state, shares.store)?);
     let services = Services {
         log: Arc::new(KafkaLog::connect(&connection)?),
-        store: store.clone(),
+        store: Arc::new(Recent::new(store.clone(), shares.lookups)),
         clock: Arc::new(SystemClock),
         registry: connection.registry()?,
         budget: shares.runtime,

@@ -4,11 +4,14 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, Options, ReadOptions,
-    WriteBatch, WriteBufferManager, WriteOptions,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, DataBlockIndexType,
+    Options, ReadOptions, WriteBatch, WriteBufferManager, WriteOptions, perf,
 };
 use weir_engine::{Direction, State, StateError, Visitor};
 use weir_runtime::{Batch, Store};
+
+/// In bytes.
+const LARGE_VALUE: u64 = 512;
 
 pub struct RocksStore(DB);
 
@@ -16,6 +19,8 @@ impl RocksStore {
     /// Opens the store in `folder`, within `memory` bytes. One that is damaged is started afresh,
     /// since the changelog has all that it had.
     pub fn open(folder: &Path, memory: usize) -> Result<Self, StateError> {
+        // It holds for this thread, which is the engine's.
+        perf::set_perf_stats(perf::PerfStatsLevel::Disable);
         let options = options(memory);
         let opened = DB::open(&options, folder).or_else(|error| {
             tracing::warn!("discarding the store in {}: {error}", folder.display());
@@ -33,7 +38,8 @@ impl RocksStore {
 
     /// The bytes of its files.
     pub fn size(&self) -> u64 {
-        self.0.property_int_value("rocksdb.total-sst-files-size").ok().flatten().unwrap_or(0)
+        let sizes = ["rocksdb.total-sst-files-size", "rocksdb.total-blob-file-size"];
+        sizes.iter().filter_map(|&name| self.0.property_int_value(name).ok().flatten()).sum()
     }
 
     fn apply(&self, batch: WriteBatch) -> Result<(), StateError> {
@@ -56,6 +62,7 @@ fn options(memory: usize) -> Options {
     table.set_partition_filters(true);
     table.set_pin_top_level_index_and_filter(true);
     table.set_pin_l0_filter_and_index_blocks_in_cache(true);
+    table.set_data_block_index_type(DataBlockIndexType::BinaryAndHash);
 
     let mut options = Options::default();
     options.create_if_missing(true);
@@ -64,12 +71,22 @@ fn options(memory: usize) -> Options {
     options.set_write_buffer_manager(&WriteBufferManager::new_write_buffer_manager_with_cache(
         memory, false, cache,
     ));
-    options.set_write_buffer_size((memory / 4).min(64 << 20));
+    let memtable = (memory / 6).min(64 << 20);
+    options.set_write_buffer_size(memtable);
+    // Every four memtables rewrite the first level, so it must not be far larger than they are.
+    options.set_max_bytes_for_level_base(4 * memtable as u64);
+    options.set_target_file_size_base((2 * memtable as u64).max(16 << 20));
     options.set_max_write_buffer_number(2);
     options.set_memtable_prefix_bloom_ratio(0.02);
     options.set_memtable_whole_key_filtering(true);
     options.set_allow_concurrent_memtable_write(false);
     options.set_compression_type(DBCompressionType::Lz4);
+    // Large values are kept apart from their keys, so that compactions seldom copy them.
+    options.set_enable_blob_files(true);
+    options.set_min_blob_size(LARGE_VALUE);
+    options.set_blob_compression_type(DBCompressionType::Lz4);
+    options.set_enable_blob_gc(true);
+    options.set_blob_gc_force_threshold(0.5);
     // Expired windows leave runs of tombstones, which slow scans until they are compacted.
     options.add_compact_on_deletion_collector_factory(10_000, 5_000, 0.5);
     options.set_max_open_files(512);

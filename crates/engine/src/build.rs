@@ -10,7 +10,7 @@ use weir_plan::{
 };
 use weir_types::Partition;
 
-use crate::aggregate::{Calls, Combine, Hops, Panes, Regroup};
+use crate::aggregate::{Calls, Combine, Hops, PaneRules, Regroup};
 use crate::columns::Columns;
 use crate::deduplicate::Deduplicate;
 use crate::expression::Expression;
@@ -98,7 +98,7 @@ pub(crate) fn readable(plan: &Plan) -> Result<Rc<dyn Readable>, BuildError> {
     if !Holder::ends_at(&plan.root) {
         return Ok(Holder::keeping(&plan.root, true)?.rows);
     }
-    let (view, node) = View::ending_at(&plan.root)?;
+    let (view, node) = View::within(plan, &plan.root)?;
     Ok(Holder::new(node, view, true)?.rows)
 }
 
@@ -159,17 +159,18 @@ impl Builder<'_> {
         let anchor = reader.anchor().filter(|_| reader.is_keyed() && !stage.broadcasts());
         let anchor = anchor.map(|anchor| PartEncoder::new(anchor, Part::Key, registry));
         let route = Route { columns: Columns::of(root)?, anchor: anchor.transpose()?, notes };
-        let route = Rc::new(route);
+        let (key_columns, route) = (route.columns.key.len(), Rc::new(route));
         let send = Recipe::stateless(move |partition, _| Send::new(route.clone(), partition));
         let end = self.add_last(send);
         Ok(panes.map(Rc::new).map_or(end, |panes| {
-            self.add(Recipe::stateless(move |_, ledger| Combine::new(panes.clone(), ledger)), end)
+            let combine = move |_, ledger: &_| Combine::new(panes.clone(), key_columns, ledger);
+            self.add(Recipe::stateless(combine), end)
         }))
     }
 
     /// Adds `node` and all below it in the stage.
     fn node(&mut self, node: &Node, mut to: Port) -> Result<(), BuildError> {
-        let (view, node) = View::ending_at(node)?;
+        let (view, node) = View::within(self.plan, node)?;
         if Holder::ends_at(node) {
             to = self.add(Holder::new(node, view, self.settings.coalesce)?.recipe, to);
         } else {
@@ -286,7 +287,7 @@ fn is_source_table(node: &Node) -> bool {
 }
 
 /// How the rows of `root` can be combined, if they go straight to an aggregate that allows it.
-fn panes(root: &Node, reader: &Stage<'_>) -> Result<Option<Panes>, BuildError> {
+fn panes(root: &Node, reader: &Stage<'_>) -> Result<Option<PaneRules>, BuildError> {
     // Two shuffles of a stage may be equal, and feed different aggregates.
     let reads_root =
         |input: &Node| matches!(input, Node::Shuffle { input } if std::ptr::eq(&**input, root));
@@ -304,6 +305,6 @@ fn panes(root: &Node, reader: &Stage<'_>) -> Result<Option<Panes>, BuildError> {
         }
         Some((WindowShape::Session { .. }, _)) => return Ok(None),
     };
-    let (calls, key_columns) = (Calls::new(aggregate)?, Columns::of(root)?.key.len());
-    Ok(calls.combines.then_some(Panes { calls, key_columns, hops }))
+    let calls = Calls::new(aggregate)?;
+    Ok(calls.combines.then_some(PaneRules { calls, hops }))
 }

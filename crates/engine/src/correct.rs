@@ -29,15 +29,16 @@ impl Correction {
             arena.reset();
             let before = self.old.stored(&key[1..], value, &arena, &Default::default())?;
             let now = self.new.stored(&key[1..], value, &arena, sink.failures)?;
-            let is_same = self.has_same_sink && before.change.row == now.change.row;
+            let varies = before.varies || now.varies;
+            let is_same = self.has_same_sink && !varies && before.change.row == now.change.row;
             let shown = now.change.row.is_some();
             // A window that has yet to close goes out in its own time.
             if now.pending || (shown == now.shown && (is_same || !shown)) {
                 continue;
             }
             sink.push(&Change { headers: Some(&[]), ..now.change })?;
-            if shown != now.shown {
-                sink.cx.output.state(key, Some(&self.new.with_shown(value, shown)?));
+            if shown != now.shown || varies {
+                sink.cx.output.state(key, Some(&self.new.with_row(value, now.change.row)?));
             }
         }
         Ok(())

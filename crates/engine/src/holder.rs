@@ -5,7 +5,9 @@ use std::rc::Rc;
 use weir_plan::{Aggregate, Emit, Join, Node, RelationKind, Step, WindowShape};
 
 use crate::BuildError;
-use crate::aggregate::{Calls, Groups, Hops, SessionRules, Sessions, TimeWindows, WindowRules};
+use crate::aggregate::{
+    Calls, Groups, Hops, PaneRules, SessionRules, Sessions, TimeWindows, WindowRules,
+};
 use crate::build::{Recipe, sides};
 use crate::columns::Columns;
 use crate::flow::{Operator, Outcome};
@@ -101,8 +103,12 @@ impl Holder {
                 let hops = Hops::new(size, advance, window.grace)?;
                 let segments = hops.segments(&window, columns);
                 let shape = shape(Layout::Windows(segments));
+                let calls = Calls::new(aggregate)?;
+                let panes = (calls.combines && release != Release::AtOnce && hops.are_many())
+                    .then(|| Rc::new(PaneRules { calls, hops: Some(hops) }));
                 let rules =
-                    Rc::new(WindowRules { shape: shape.clone(), hops, segments, input, output });
+                    WindowRules { shape: shape.clone(), hops, segments, panes, input, output };
+                let rules = Rc::new(rules);
                 Self::of(shape, move |at| TimeWindows::open(rules.clone(), at))
             }
             WindowShape::Session { gap } => {

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use weir_plan::{Node, Purpose, RelationKind};
+use weir_plan::{Node, Plan, Purpose, RelationKind};
 use weir_types::{Arena, Value};
 
 use crate::BuildError;
 use crate::expression::{Expression, Failures, Scope, compile_all};
 use crate::flow::{Change, Next, Operator, Outcome, Row, Side};
+use crate::table::Edition;
 
 enum Step {
     Filter(Expression),
@@ -19,11 +20,13 @@ enum Step {
 pub(crate) struct View {
     steps: Vec<Step>,
     filters: bool,
+    /// Set if it gives the rows of a plan's table, and would not give the same ones twice.
+    pub varies: Option<Edition>,
 }
 
 impl View {
     /// The view that ends at `node`, and the node below it.
-    pub fn ending_at(node: &Node) -> Result<(Self, &Node), BuildError> {
+    fn ending_at(node: &Node) -> Result<(Self, &Node), BuildError> {
         let (input, step) = match node {
             Node::Filter { input, predicate } => {
                 (input, Step::Filter(Expression::compile(predicate)?))
@@ -35,6 +38,13 @@ impl View {
         view.filters |= matches!(step, Step::Filter(_));
         view.steps.push(step);
         Ok((view, below))
+    }
+
+    /// The same, where `node` is a part of `plan`, and perhaps its root.
+    pub fn within<'a>(plan: &Plan, node: &'a Node) -> Result<(Self, &'a Node), BuildError> {
+        let (view, below) = Self::ending_at(node)?;
+        let table = plan.sink.table().filter(|_| std::ptr::eq(node, &plan.root) && varies(node));
+        Ok((Self { varies: table.map(|table| Edition::of(&table.schema)), ..view }, below))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -56,6 +66,16 @@ impl View {
             }
         })
     }
+}
+
+/// Whether the view that ends at `node` reads the clock or chance.
+fn varies(node: &Node) -> bool {
+    let (input, exprs) = match node {
+        Node::Filter { input, predicate } => (input, std::slice::from_ref(predicate)),
+        Node::Project { input, columns } => (input, &columns[..]),
+        _ => return false,
+    };
+    exprs.iter().any(|expr| expr.varying_call().is_some()) || varies(input)
 }
 
 /// A view on its own. In a table, a row that does not pass becomes a deletion: the operator that

@@ -7,7 +7,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use weir_engine::State;
 use weir_types::Partition;
 
-use crate::store::TaskState;
+use crate::store::{Served, TaskState};
 use crate::{Deployment, Mode, Ordinal, Status, Store, TaskId};
 
 /// Clones watch the same worker.
@@ -82,7 +82,8 @@ impl Monitor {
         let task = TaskId { stage: self.0.deployment.last_stage(), partition };
         let served = self.0.served.read();
         let freshness = *served.get(&task)?;
-        Some(read(&TaskState::new(&*self.0.store, self.0.deployment.slot(task)), freshness))
+        let state = TaskState::new(&*self.0.store, self.0.deployment.slot(task));
+        Some(read(&Served(state), freshness))
     }
 
     /// Makes the status of a rebuild part of this one's.

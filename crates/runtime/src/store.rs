@@ -2,8 +2,6 @@
 //!
 //! A key is a task's state version, stage and partition, then the key that the engine chose.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use weir_engine::{Direction, State, StateError, Visitor};
@@ -14,8 +12,15 @@ use crate::TaskId;
 /// The first bytes of the keys that are no task's state. No state version is that high.
 pub(crate) const SCRATCH: u8 = 254;
 pub(crate) const CHECKPOINTS: u8 = 255;
+/// Few enough entries for their keys to be sorted in the processor's cache.
+const SORTED_RUN: usize = 16_384;
 
 pub trait Store: State + Send + Sync {
+    /// As [`State::get`], for a pull query.
+    fn look_up(&self, key: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), StateError> {
+        self.get(key, found)
+    }
+
     /// Applies all of the batch or none. A crash may lose the latest batches, but only whole.
     fn write(&self, batch: &mut Batch) -> Result<(), StateError>;
 
@@ -27,30 +32,44 @@ pub trait Store: State + Send + Sync {
 #[derive(Debug, Default)]
 pub struct Batch {
     bytes: Vec<u8>,
-    entries: Vec<(Range<usize>, Option<Range<usize>>)>,
+    entries: Vec<Entry>,
+}
+
+/// Where a key is in the buffer. Its value follows it.
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    start: usize,
+    key_length: u32,
+    /// That of the value and one more, or 0 for a delete.
+    value_mark: u32,
+}
+
+impl Entry {
+    fn read(self, bytes: &[u8]) -> (&[u8], Option<&[u8]>) {
+        let (key, rest) = bytes[self.start..].split_at(self.key_length as usize);
+        (key, self.value_mark.checked_sub(1).map(|length| &rest[..length as usize]))
+    }
 }
 
 impl Batch {
     pub fn push(&mut self, prefix: &[u8], key: &[u8], value: Option<&[u8]>) {
-        let key = self.append(prefix).start..self.append(key).end;
-        let value = value.map(|value| self.append(value));
-        self.entries.push((key, value));
+        let (start, key_length) = (self.bytes.len(), (prefix.len() + key.len()) as u32);
+        let value_mark = value.map_or(0, |value| value.len() as u32 + 1);
+        self.entries.push(Entry { start, key_length, value_mark });
+        for part in [prefix, key, value.unwrap_or_default()] {
+            self.bytes.extend_from_slice(part);
+        }
     }
 
-    fn append(&mut self, bytes: &[u8]) -> Range<usize> {
-        self.bytes.extend_from_slice(bytes);
-        self.bytes.len() - bytes.len()..self.bytes.len()
-    }
-
-    /// Orders the entries by key, keeping the order of those with the same key.
+    /// Orders long runs of entries by key, keeping the order of those with the same key.
     pub fn sort(&mut self) {
-        let bytes = &self.bytes;
-        self.entries.sort_by(|(a, _), (b, _)| bytes[a.clone()].cmp(&bytes[b.clone()]));
+        for run in self.entries.chunks_mut(SORTED_RUN) {
+            run.sort_by_cached_key(|entry| key::Sortable::new(entry.read(&self.bytes).0));
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
-        let slice = |range: &Range<usize>| &self.bytes[range.clone()];
-        self.entries.iter().map(move |(key, value)| (slice(key), value.as_ref().map(slice)))
+        self.entries.iter().map(|entry| entry.read(&self.bytes))
     }
 
     pub fn size(&self) -> usize {
@@ -103,6 +122,25 @@ impl<'a> TaskState<'a> {
 
     fn end(&self) -> Vec<u8> {
         key::successor(&self.prefix).expect("no state version is that high")
+    }
+}
+
+/// The same, as pull queries read it.
+pub(crate) struct Served<'a>(pub TaskState<'a>);
+
+impl State for Served<'_> {
+    fn get(&self, key: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), StateError> {
+        self.0.store.look_up(&self.0.key(key), found)
+    }
+
+    fn scan(
+        &self,
+        from: &[u8],
+        to: Option<&[u8]>,
+        direction: Direction,
+        visit: Visitor<'_>,
+    ) -> Result<(), StateError> {
+        self.0.scan(from, to, direction, visit)
     }
 }
 

@@ -3,6 +3,8 @@
 mod calls;
 mod combine;
 mod groups;
+mod hops;
+mod panes;
 mod regroup;
 mod sessions;
 mod tallies;
@@ -11,11 +13,13 @@ mod windows;
 use weir_types::Timestamp;
 
 pub(crate) use calls::{Calls, Share, Totals};
-pub(crate) use combine::{Combine, Panes};
+pub(crate) use combine::Combine;
 pub(crate) use groups::Groups;
+pub(crate) use hops::Hops;
+pub(crate) use panes::{PaneRules, Panes};
 pub(crate) use regroup::Regroup;
 pub(crate) use sessions::{SessionRules, Sessions};
-pub(crate) use windows::{Hops, TimeWindows, WindowRules};
+pub(crate) use windows::{TimeWindows, WindowRules};
 
 use crate::flow::{Change, Next, Outcome};
 use crate::state::Id;

@@ -13,8 +13,8 @@ use crate::DeadLetter;
 use crate::columns::Columns;
 use crate::flow::{Change, Next, Operator, Outcome, Side};
 use crate::state::{
-    Clock, Id, Numbers, Opener, Order, Packed, Part, Rows, Stamped, StampedRows, Store, Sweep,
-    read_ordered, write_ordered,
+    Clock, Id, Integers, Numbers, Opener, Order, Packed, Part, Rows, Store, Sweep, read_ordered,
+    write_ordered,
 };
 use crate::table::{Entry, Release, Results, Shape};
 
@@ -44,7 +44,7 @@ pub(crate) struct Sessions {
     sweep: Sweep,
     serials: Numbers<1>,
     /// The start of each key's newest session, which spares a row in order a range scan.
-    newest: Store<StampedRows>,
+    newest: Store<Integers>,
     key: Vec<u8>,
     buffer: Vec<u8>,
 }
@@ -57,7 +57,7 @@ impl Sessions {
             timers: Store::open(Rc::new(Rows), Order::Time, opener)?,
             sweep: Sweep::new(0, opener.ledger),
             serials: Numbers::open(opener)?,
-            newest: Store::transient(Rc::new(StampedRows), opener.ledger),
+            newest: Store::transient(Rc::new(Integers), opener.ledger),
             rules,
             key: Vec::new(),
             buffer: Vec::new(),
@@ -89,8 +89,8 @@ impl Sessions {
 
     fn find_newest(&mut self, next: &Next<'_, '_>) -> Outcome<Option<Session>> {
         let hint = self.newest.get(&self.key, next.cx.state)?;
-        if let Some(start) = hint.and_then(|id| self.newest.value(id)).map(|hint| hint.time) {
-            self.address(start);
+        if let Some(&start) = hint.and_then(|id| self.newest.value(id)) {
+            self.address(Timestamp(start));
             if let Some(id) = self.results.store.get(&self.buffer, next.cx.state)? {
                 return self.session(Some(id));
             }
@@ -103,7 +103,7 @@ impl Sessions {
     }
 
     fn set_newest(&mut self, start: Timestamp) {
-        self.newest.set(&self.key, Some(Stamped { time: start, ..Stamped::default() }));
+        self.newest.set(&self.key, Some(start.0));
     }
 
     /// The sessions within the gap of `time`, earliest first.
@@ -180,8 +180,9 @@ impl Sessions {
     fn fire_timers(&mut self, next: &mut Next<'_, '_>) -> Outcome {
         let (time, state) = (self.clock.time(), next.cx.state);
         while let Some(timer) = self.sweep.next(&mut self.timers, time.0 - 1, state)? {
-            self.timers.take(timer);
-            let mut key = self.timers.key(timer);
+            self.timers.key(timer).clone_into(&mut self.buffer);
+            self.timers.remove(timer);
+            let mut key = &self.buffer[..];
             let due = Timestamp(read_ordered(&mut key)?);
             let Some(id) = self.results.store.get(key, state)? else { continue };
             let Some(entry) = self.results.store.value(id) else { continue };
@@ -191,8 +192,10 @@ impl Sessions {
                 let (key, mut start) =
                     key.split_at(key.len().saturating_sub(size_of::<Timestamp>()));
                 let start = Timestamp(key::read_i64(&mut start)?);
-                if let Some(hint) = self.newest.get(key, state)? {
-                    self.newest.edit(hint, |hint| hint.take_if(|hint| hint.time == start));
+                if let Some(hint) = self.newest.get(key, state)?
+                    && self.newest.value(hint) == Some(&start.0)
+                {
+                    self.newest.remove(hint);
                 }
                 self.results.retire(id, next)?;
             } else {

@@ -2,94 +2,47 @@
 
 use std::rc::Rc;
 
-use weir_plan::{Emit, Windowing};
 use weir_types::pack::Corrupt;
-use weir_types::{Timestamp, key, limits};
+use weir_types::{Arena, Timestamp, key};
 
 use super::tallies::Tallies;
-use super::{Calls, Share};
+use super::{Calls, Hops, PaneRules, Panes, Share};
+use crate::DeadLetter;
 use crate::columns::Columns;
 use crate::flow::{Change, Next, Operator, Outcome, Side};
 use crate::state::{Clock, Numbers, Opener, Order, Part, Sweep};
 use crate::table::{Release, Results, Segments, Shape};
-use crate::{BuildError, DeadLetter};
-
-/// About how many segments the retained windows are spread over.
-const SEGMENTS: i64 = 64;
-
-/// Windows numbered from 0, which starts in 1970.
-#[derive(Clone, Copy)]
-pub(crate) struct Hops {
-    pub size: i64,
-    pub advance: i64,
-    grace: i64,
-}
-
-impl Hops {
-    pub fn new(size: i64, advance: i64, grace: i64) -> Result<Self, BuildError> {
-        if !(1..=size).contains(&advance) || size / advance > limits::WINDOWS_PER_RECORD {
-            return Err(BuildError::plan("a record must fall in 1 to 10,000 hopping windows"));
-        }
-        Ok(Self { size, advance, grace })
-    }
-
-    /// The last window that starts at or before `time`.
-    #[inline]
-    fn last_started(&self, time: Timestamp) -> i64 {
-        time.0.div_euclid(self.advance)
-    }
-
-    /// The first window that ends after `time`.
-    #[inline]
-    fn first_unended(&self, time: Timestamp) -> i64 {
-        (self.last_started(time.minus(self.size)) + 1).max(0)
-    }
-
-    /// The first window that still takes rows at a stream time.
-    #[inline]
-    fn first_open(&self, stream_time: Timestamp) -> i64 {
-        self.first_unended(stream_time.minus(self.grace))
-    }
-
-    /// Whether one of the windows of `time` has closed.
-    #[inline]
-    pub fn is_late(&self, time: Timestamp, stream_time: Timestamp) -> bool {
-        time < stream_time.minus(self.grace)
-            && self.first_unended(time) < self.first_open(stream_time)
-    }
-
-    pub fn segments(&self, window: &Windowing, columns: usize) -> Segments {
-        let Self { size, advance, grace } = *self;
-        let retention = window.retention.max(size.saturating_add(grace));
-        let width = match window.emit {
-            // Closed windows go out in order of start, then key.
-            Emit::Final => 1,
-            Emit::Changes => (retention / advance / SEGMENTS).max(1),
-        };
-        Segments { columns, size, advance, width, retention }
-    }
-}
 
 /// What all tasks share.
 pub(crate) struct WindowRules {
     pub shape: Rc<Shape<Calls>>,
     pub hops: Hops,
     pub segments: Segments,
+    /// Present if rows are added up by pane first.
+    pub panes: Option<Rc<PaneRules>>,
     pub input: Columns,
     pub output: Columns,
 }
 
 pub(crate) struct TimeWindows {
+    windows: Windows,
+    clock: Clock,
+    /// They are passed on to their windows at the commit, and before any window closes.
+    panes: Option<Panes>,
+    /// The first open window, when they last were.
+    first_open: i64,
+    key: Vec<u8>,
+}
+
+struct Windows {
     rules: Rc<WindowRules>,
     results: Results<Calls>,
-    clock: Clock,
     /// Under EMIT FINAL, releases windows. Its position is saved, as they may be retained for long.
     closing: Sweep,
     closed: Numbers<1>,
     expiry: Sweep,
     /// They expire with their windows.
     tallies: Option<(Tallies, Sweep)>,
-    key: Vec<u8>,
     stored_key: Vec<u8>,
 }
 
@@ -102,13 +55,65 @@ impl TimeWindows {
         let expiry = Sweep::new(0, opener.ledger);
         let tallies = Tallies::open(&rules.shape.content, Order::Time, opener)?;
         let tallies = tallies.map(|tallies| (tallies, Sweep::new(0, opener.ledger)));
+        let panes = rules.panes.clone().map(|rules| Panes::new(rules, opener.ledger));
         let (key, stored_key) = Default::default();
-        Ok(Self { rules, results, clock, closing, closed, expiry, tallies, key, stored_key })
+        let windows = Windows { rules, results, closing, closed, expiry, tallies, stored_key };
+        Ok(Self { windows, clock, panes, first_open: 0, key })
     }
 
     fn sweep(&mut self, next: &mut Next<'_, '_>) -> Outcome {
+        let first_open = self.windows.rules.hops.first_open(self.clock.time());
+        if std::mem::replace(&mut self.first_open, first_open) != first_open {
+            self.pass_panes_on(next)?;
+        }
+        self.windows.sweep(self.clock.time(), next)
+    }
+
+    fn pass_panes_on(&mut self, next: &mut Next<'_, '_>) -> Outcome {
+        let Some(panes) = &mut self.panes else { return Ok(()) };
+        let (hops, arena) = (self.windows.rules.hops, Arena::new());
+        panes.drain(|key, pane| {
+            let change = pane.headers.on(Change::new(&[], None, None, pane.latest, &arena));
+            let first = hops.first_unended(change.time);
+            self.windows.add(key, first, &change, &Share::Totals(pane.totals), next)
+        })
+    }
+}
+
+impl Windows {
+    /// Adds to each window of the change's time, from the one numbered `first`.
+    #[inline]
+    fn add(
+        &mut self,
+        key: &[u8],
+        first: i64,
+        change: &Change<'_>,
+        share: &Share<'_>,
+        next: &mut Next<'_, '_>,
+    ) -> Outcome {
         let WindowRules { shape, hops, segments, .. } = &*self.rules;
-        let (time, state) = (self.clock.time(), next.cx.state);
+        for number in first..=hops.last_started(change.time) {
+            segments.write(key, number, &mut self.stored_key);
+            let id = self.results.store.place(&self.stored_key, next.cx.state)?;
+            if self.results.store.value(id).is_none() {
+                self.closing.expect(number);
+                self.expiry.expect(number / segments.width);
+            }
+            if let (Some((tallies, sweep)), Share::Arguments(all)) = (&mut self.tallies, share) {
+                let group = (&shape.content, &self.stored_key[..]);
+                let news = tallies.count(group, all, 1, change.arena, next.cx.state)?;
+                shape.content.calls.iter().for_each(|_| sweep.expect(number / segments.width));
+                self.results.add(id, change, &Share::Arguments(news), next)?;
+            } else {
+                self.results.add(id, change, share, next)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Releases and deletes what is due at a stream time.
+    fn sweep(&mut self, time: Timestamp, next: &mut Next<'_, '_>) -> Outcome {
+        let (WindowRules { shape, hops, segments, .. }, state) = (&*self.rules, next.cx.state);
         if shape.release == Release::Final {
             let closed = hops.first_open(time) - 1;
             while let Some(id) = self.closing.next(&mut self.results.store, closed, state)? {
@@ -124,7 +129,7 @@ impl TimeWindows {
         while let Some((Tallies { store, .. }, sweep)) = &mut self.tallies
             && let Some(id) = sweep.next(store, expired, state)?
         {
-            store.take(id);
+            store.remove(id);
         }
         Ok(())
     }
@@ -153,13 +158,15 @@ impl WindowRules {
 
 impl Operator for TimeWindows {
     fn push(&mut self, _: Side, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
-        let WindowRules { shape, hops, segments, .. } = &*self.rules;
+        let rules = self.windows.rules.clone();
         self.clock.observe(change.time, next.cx.frontier);
-        let share = shape.content.share(change, next.failures)?;
-        let (mut first, last) = (hops.first_unended(change.time), hops.last_started(change.time));
-        if hops.is_late(change.time, self.clock.time()) {
-            let open = hops.first_open(self.clock.time()).min(last + 1);
-            self.rules.reject(change, &share, [open - first, last + 1 - first], next);
+        let (hops, share) = (rules.hops, rules.shape.content.share(change, next.failures)?);
+        let mut first = hops.first_unended(change.time);
+        let is_late = hops.is_late(change.time, self.clock.time());
+        if is_late {
+            let end = hops.last_started(change.time) + 1;
+            let open = hops.first_open(self.clock.time()).min(end);
+            rules.reject(change, &share, [open - first, end - first], next);
             first = open;
         }
         // They are fetched once for all the windows.
@@ -167,39 +174,33 @@ impl Operator for TimeWindows {
         let change = &Change { headers: Some(&headers), ..*change };
         self.key.clear();
         key::write(change.key, &mut self.key);
-        for number in first..=last {
-            segments.write(&self.key, number, &mut self.stored_key);
-            let id = self.results.store.place(&self.stored_key, next.cx.state)?;
-            if self.results.store.value(id).is_none() {
-                self.closing.expect(number);
-                self.expiry.expect(number / segments.width);
+        match &mut self.panes {
+            // A window takes the headers of its last row, which its panes could not tell it.
+            Some(panes) if !is_late && headers.is_empty() => {
+                panes.add(&self.key, change, &share, next)?;
             }
-            if let (Some((tallies, sweep)), Share::Arguments(all)) = (&mut self.tallies, &share) {
-                let group = (&shape.content, &self.stored_key[..]);
-                let news = tallies.count(group, all, 1, change.arena, next.cx.state)?;
-                shape.content.calls.iter().for_each(|_| sweep.expect(number / segments.width));
-                self.results.add(id, change, &Share::Arguments(news), next)?;
-            } else {
-                self.results.add(id, change, &share, next)?;
+            _ => {
+                self.pass_panes_on(next)?;
+                self.windows.add(&self.key, first, change, &share, next)?;
             }
         }
         self.sweep(next)
     }
 
     fn seed(&mut self, change: &Change<'_>, next: &mut Next<'_, '_>) -> Outcome {
-        let WindowRules { hops, segments, .. } = &*self.rules;
-        let number = hops.last_started(change.window.ok_or(Corrupt)?.start);
+        let Windows { rules, results, expiry, stored_key, .. } = &mut self.windows;
+        let number = rules.hops.last_started(change.window.ok_or(Corrupt)?.start);
         self.key.clear();
         key::write(change.key, &mut self.key);
-        segments.write(&self.key, number, &mut self.stored_key);
-        let id = self.results.store.set(&self.stored_key, None);
-        self.expiry.expect(number / segments.width);
-        self.results.seed(id, change, change.time, next);
+        rules.segments.write(&self.key, number, stored_key);
+        let id = results.store.set(stored_key, None);
+        expiry.expect(number / rules.segments.width);
+        results.seed(id, change, change.time, next);
         Ok(())
     }
 
     fn advance(&mut self, idle: Option<Timestamp>, next: &mut Next<'_, '_>) -> Outcome {
-        let hops = self.rules.hops;
+        let hops = self.windows.rules.hops;
         self.clock.advance(idle, next.cx.frontier, |latest| {
             Timestamp(hops.last_started(latest) * hops.advance).plus(hops.size).plus(hops.grace)
         });
@@ -207,13 +208,15 @@ impl Operator for TimeWindows {
     }
 
     fn flush(&mut self, next: &mut Next<'_, '_>) -> Outcome {
-        self.results.flush(next)
+        self.pass_panes_on(next)?;
+        self.windows.results.flush(next)
     }
 
     fn parts(&mut self) -> Vec<&mut dyn Part> {
-        let mut parts: Vec<&mut dyn Part> =
-            vec![&mut self.results.store, &mut self.clock, &mut self.closed];
-        parts.extend(self.tallies.as_mut().map(|(it, _)| &mut it.store as &mut dyn Part));
+        let Windows { results, closed, tallies, .. } = &mut self.windows;
+        let mut parts: Vec<&mut dyn Part> = vec![&mut results.store, &mut self.clock, closed];
+        parts.extend(tallies.as_mut().map(|(it, _)| &mut it.store as &mut dyn Part));
+        parts.extend(self.panes.as_mut().map(|it| &mut it.store as &mut dyn Part));
         parts
     }
 }

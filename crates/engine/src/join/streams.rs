@@ -154,7 +154,7 @@ impl Streams {
                     let stored = Stored { key: &self.key, time, serial: read_ordered(&mut rest)? };
                     rules.write_waiting(side.other(), stored, &mut self.scratch);
                     if let Some(waiting) = self.waiting.get(&self.scratch, state)? {
-                        self.waiting.take(waiting);
+                        self.waiting.remove(waiting);
                     }
                 }
                 self.arena.reset();
@@ -208,12 +208,13 @@ impl Streams {
             let [_serial, time] = [read_ordered(rest)?, read_ordered(rest)?];
             let row = self.rules.row(side, row.row(arena)?, None, arena);
             next.push(&Change::new(key, window, row, Timestamp(time), arena))?;
+            self.waiting.remove(id);
         }
         for Buffer { rows, clock, expiry } in &mut self.buffers {
             let oldest = clock.time().minus(self.rules.retention()).0.max(0);
             let expired = oldest / self.rules.segment_width() - 1;
             while let Some(id) = expiry.next(rows, expired, state)? {
-                rows.take(id);
+                rows.remove(id);
             }
         }
         Ok(())

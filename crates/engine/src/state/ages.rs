@@ -72,7 +72,7 @@ impl Ages {
         let Some(expiry) = &mut self.expiry else { return Ok(None) };
         let found = expiry.next(&mut self.times, |time| Timestamp(*time), key, state)?;
         Ok(found.map(|(id, end)| {
-            self.times.take(id);
+            self.times.remove(id);
             end
         }))
     }

@@ -1,9 +1,9 @@
 //! How the values of a store, and the numbers in its keys, are written.
 
-use smallvec::SmallVec;
 use weir_types::pack::{self, Corrupt};
 use weir_types::{Arena, Timestamp};
 
+use super::bytes::Bytes;
 use crate::flow::Row;
 
 /// Turns the values of one store into bytes, and back.
@@ -19,7 +19,7 @@ pub(crate) trait Codec {
 
 /// Rows that outlive their record. Empty for a row that is absent.
 #[derive(Clone, Default)]
-pub(crate) struct Packed(SmallVec<[u8; 40]>);
+pub(crate) struct Packed(Bytes);
 
 impl Packed {
     pub fn new(row: Option<Row<'_>>, buffer: &mut Vec<u8>) -> Self {
@@ -31,7 +31,7 @@ impl Packed {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        Self(SmallVec::from_slice(bytes))
+        Self(Bytes::new(bytes))
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -62,7 +62,7 @@ impl Codec for Rows {
     }
 
     fn heap_size(&self, value: &Packed) -> usize {
-        if value.0.spilled() { value.0.capacity() } else { 0 }
+        value.0.heap_size()
     }
 }
 

@@ -63,10 +63,10 @@ impl Expiry {
     ) -> Outcome<Option<(Id, Timestamp)>> {
         let through = self.clock.time().minus(self.ttl).0;
         while let Some(timer) = self.sweep.next(&mut self.timers, through, state)? {
-            self.timers.take(timer);
             let mut stored = self.timers.key(timer);
             read_ordered(&mut stored)?;
             stored.clone_into(key);
+            self.timers.remove(timer);
             let Some(id) = store.get(key, state)? else { continue };
             let Some(time) = store.value(id).map(&time_of) else { continue };
             if self.is_over(time, Timestamp::MIN) {

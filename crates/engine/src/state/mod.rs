@@ -4,6 +4,7 @@
 //! stage, counted from the last, and the number of the part within that operator.
 
 mod ages;
+mod bytes;
 mod clock;
 mod codec;
 mod expiry;

@@ -3,7 +3,9 @@
 //! Committed entries are loaded into the cache, whose sorted keys then give the answer. A key that
 //! is already cached keeps what it has there, which is newer.
 
-use std::ops::{Bound, ControlFlow};
+use std::ops::ControlFlow;
+
+use weir_types::key::Sortable;
 
 use super::{Codec, Id, Store};
 use crate::flow::Outcome;
@@ -52,14 +54,13 @@ impl<C: Codec> Store<C> {
         if *from < *self.cached_from {
             self.load_range(from, &self.uncached_end(Some(to)), Direction::Backward, 1, state)?;
         }
-        let below = (Bound::Unbounded, Bound::Excluded(to));
-        let found = self.sorted.range::<[u8], _>(below).next_back();
-        Ok(found.filter(|(key, _)| ***key >= *from).map(|(_, &id)| id))
+        let found = self.sorted.range(..Sortable::new(to)).next_back();
+        Ok(found.filter(|(key, _)| **key >= Sortable::new(from)).map(|(_, &id)| id))
     }
 
     fn first_cached(&self, from: &[u8], to: Option<&[u8]>) -> Option<Id> {
-        let found = self.sorted.range::<[u8], _>((Bound::Included(from), Bound::Unbounded)).next();
-        found.filter(|(key, _)| to.is_none_or(|to| ***key < *to)).map(|(_, &id)| id)
+        let found = self.sorted.range(Sortable::new(from)..).next();
+        found.filter(|(key, _)| to.is_none_or(|to| **key < Sortable::new(to))).map(|(_, &id)| id)
     }
 
     fn uncached_end(&self, to: Option<&[u8]>) -> Vec<u8> {

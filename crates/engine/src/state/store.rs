@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use smallvec::SmallVec;
+use weir_types::key::Sortable;
 
+use super::bytes::Bytes;
 use super::range::Span;
 use super::{Codec, Ledger, Opener, Part};
 use crate::flow::Outcome;
@@ -17,9 +19,7 @@ use crate::{Direction, Output, State};
 /// Too few free slots to be worth giving back.
 const SPARE_SLOTS: usize = 256;
 
-pub(super) type Key = SmallVec<[u8; 32]>;
-
-/// A key's place in the cache. It holds until the next commit, or its eviction.
+/// A key's place in the cache. It holds until the next commit, or its eviction or removal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Id(u32);
 
@@ -35,12 +35,12 @@ pub(crate) enum Order {
 }
 
 struct Slot<V> {
-    key: Key,
+    key: Bytes,
     /// None for a key that is known to have no value.
     value: Option<V>,
-    /// What the ledger holds for it. Zero marks a free slot.
-    size: usize,
-    dirty: bool,
+    /// Its place among the changes of this transaction, counted from 1.
+    change: Option<NonZeroU32>,
+    is_free: bool,
     /// Whether the committed state may have the key, so that deleting it takes a tombstone.
     stored: bool,
     /// Used since the eviction hand last passed.
@@ -54,12 +54,14 @@ pub(crate) struct Store<C: Codec> {
     order: Order,
     slots: Vec<Slot<C::Value>>,
     free: Vec<Id>,
+    /// How many have been removed since the last commit.
+    removed: usize,
     index: HashTable<Id>,
     hasher: RandomState,
     /// The cached keys that have a value, unless the order is [`Order::None`].
-    pub(super) sorted: BTreeMap<Key, Id>,
-    /// In order of first change.
-    dirty: Vec<Id>,
+    pub(super) sorted: BTreeMap<Sortable, Id>,
+    /// In order of first change. One that has been removed leaves a gap.
+    changes: Vec<Option<Id>>,
     /// Deleted and saved. They hide the committed value until the commit removes it.
     buried: Vec<Id>,
     /// Every committed key from here on is cached. So a store that started empty and has evicted
@@ -95,10 +97,11 @@ impl<C: Codec> Store<C> {
             order: Order::None,
             slots: Vec::new(),
             free: Vec::new(),
+            removed: 0,
             index: HashTable::new(),
             hasher: RandomState::default(),
             sorted: BTreeMap::new(),
-            dirty: Vec::new(),
+            changes: Vec::new(),
             buried: Vec::new(),
             cached_from: Vec::new(),
             loaded: None,
@@ -149,16 +152,20 @@ impl<C: Codec> Store<C> {
 
     #[inline]
     pub fn edit<T>(&mut self, id: Id, edit: impl FnOnce(&mut Option<C::Value>) -> T) -> T {
+        let before = self.size(id);
         let slot = &mut self.slots[id.0 as usize];
-        if !slot.dirty {
-            slot.dirty = true;
-            self.dirty.push(id);
+        if slot.change.is_none() {
+            self.changes.push(Some(id));
+            slot.change = NonZeroU32::new(self.changes.len() as u32);
             self.ledger.dirty.set(true);
-            self.ledger.changed_bytes.update(|bytes| bytes + slot.size);
+            self.ledger.changed_bytes.update(|bytes| bytes + before);
         }
         let had_value = slot.value.is_some();
         let result = edit(&mut slot.value);
-        self.account(id, had_value);
+        if slot.value.is_some() != had_value {
+            self.sort(id);
+        }
+        self.account(before, self.size(id), true);
         result
     }
 
@@ -166,9 +173,22 @@ impl<C: Codec> Store<C> {
         self.edit(id, Option::take)
     }
 
+    /// Deletes a key whose place is needed no more. One that was never saved is freed at once, so
+    /// what comes and goes within a transaction takes no room.
+    pub fn remove(&mut self, id: Id) {
+        self.take(id);
+        let size = self.size(id);
+        let slot = &mut self.slots[id.0 as usize];
+        if let Some(change) = slot.change.take_if(|_| !slot.stored) {
+            self.changes[change.get() as usize - 1] = None;
+            self.ledger.changed_bytes.update(|bytes| bytes - size);
+            self.removed += usize::from(self.evict(id));
+        }
+    }
+
     /// The keys that changed in this transaction, in order of first change.
-    pub fn changed(&self) -> &[Id] {
-        &self.dirty
+    pub fn changed(&self) -> &[Option<Id>] {
+        &self.changes
     }
 
     #[inline]
@@ -195,8 +215,8 @@ impl<C: Codec> Store<C> {
     }
 
     pub(super) fn admit(&mut self, key: &[u8], value: Option<C::Value>, stored: bool) -> Id {
-        let slot =
-            Slot { key: Key::from_slice(key), value, size: 0, dirty: false, stored, recent: false };
+        let (hash, key, has_value) = (self.hasher.hash_one(key), Bytes::new(key), value.is_some());
+        let slot = Slot { key, value, change: None, is_free: false, stored, recent: false };
         let id = if let Some(id) = self.free.pop() {
             self.slots[id.0 as usize] = slot;
             id
@@ -204,58 +224,65 @@ impl<C: Codec> Store<C> {
             self.slots.push(slot);
             Id(self.slots.len() as u32 - 1)
         };
-        let hash = |id: &Id| self.hasher.hash_one(&*self.slots[id.0 as usize].key);
-        self.index.insert_unique(self.hasher.hash_one(key), id, hash);
-        self.account(id, false);
+        let rehash = |id: &Id| self.hasher.hash_one(&*self.slots[id.0 as usize].key);
+        self.index.insert_unique(hash, id, rehash);
+        if has_value {
+            self.sort(id);
+        }
+        self.account(0, self.size(id), false);
         id
     }
 
-    /// Brings the sorted keys and the ledger up to date with a slot's value.
-    #[inline]
-    fn account(&mut self, id: Id, had_value: bool) {
-        let slot = &mut self.slots[id.0 as usize];
-        let key_heap = if slot.key.spilled() { slot.key.len() } else { 0 };
-        // A hash table's and a B-tree's places are about half full.
-        let mut size = size_of::<Slot<C::Value>>() + 2 * (size_of::<Id>() + 1) + key_heap;
-        if let Some(value) = &slot.value {
-            size += self.codec.heap_size(value);
-        }
+    /// Follows a slot's gaining or losing its value.
+    fn sort(&mut self, id: Id) {
         if self.order != Order::None {
-            size += 2 * size_of::<(Key, Id)>() + key_heap;
-            match (had_value, slot.value.is_some()) {
-                (false, true) => drop(self.sorted.insert(Key::from_slice(&slot.key), id)),
-                (true, false) => drop(self.sorted.remove(&*slot.key)),
-                _ => {}
-            }
+            let key = Sortable::new(self.key(id));
+            match self.value(id) {
+                Some(_) => self.sorted.insert(key, id),
+                None => self.sorted.remove(&key),
+            };
         }
-        if size != slot.size {
-            self.bytes = self.bytes + size - slot.size;
-            self.ledger.bytes.set(self.ledger.bytes.get() + size - slot.size);
-            if slot.dirty {
-                self.ledger.changed_bytes.update(|bytes| (bytes + size).saturating_sub(slot.size));
+    }
+
+    /// The memory of a slot. A hash table's and a B-tree's places are about half full.
+    #[inline]
+    fn size(&self, id: Id) -> usize {
+        let Slot { key, value, .. } = &self.slots[id.0 as usize];
+        let mut size = size_of::<Slot<C::Value>>() + 2 * (size_of::<Id>() + 1) + key.heap_size();
+        if self.order != Order::None {
+            size += 2 * (size_of::<Sortable>() + size_of::<Id>()) + key.heap_size();
+        }
+        size + value.as_ref().map_or(0, |value| self.codec.heap_size(value))
+    }
+
+    #[inline]
+    fn account(&mut self, before: usize, after: usize, is_changed: bool) {
+        if before != after {
+            self.bytes = self.bytes + after - before;
+            self.ledger.bytes.update(|bytes| bytes + after - before);
+            if is_changed {
+                self.ledger.changed_bytes.update(|bytes| bytes + after - before);
             }
-            slot.size = size;
         }
     }
 
     /// Frees a slot, unless it is free or holds a change.
     pub fn evict(&mut self, id: Id) -> bool {
-        let slot = &mut self.slots[id.0 as usize];
-        if slot.size == 0 || slot.dirty {
+        let slot = &self.slots[id.0 as usize];
+        if slot.is_free || slot.change.is_some() {
             return false;
         }
-        let key = std::mem::take(&mut slot.key);
-        self.bytes -= slot.size;
-        self.ledger.bytes.set(self.ledger.bytes.get() - slot.size);
-        slot.size = 0;
-        if slot.value.take().is_some() && self.prefix.is_some() {
-            self.sorted.remove(&*key);
+        self.account(self.size(id), 0, false);
+        if self.slots[id.0 as usize].value.take().is_some() && self.prefix.is_some() {
+            self.sort(id);
             self.loaded = None;
-            if *key >= *self.cached_from {
-                self.cached_from.clear();
-                self.cached_from.extend(key.iter().chain(&[0]));
+            if *self.key(id) >= *self.cached_from {
+                self.cached_from = [self.key(id), &[0]].concat();
             }
         }
+        let slot = &mut self.slots[id.0 as usize];
+        let key = std::mem::take(&mut slot.key);
+        slot.is_free = true;
         if let Ok(entry) = self.index.find_entry(self.hasher.hash_one(&*key), |each| *each == id) {
             entry.remove();
         }
@@ -265,14 +292,14 @@ impl<C: Codec> Store<C> {
 
     /// Gives back the memory of free slots. It renumbers the others.
     fn compact(&mut self) {
-        self.slots.retain(|slot| slot.size > 0);
+        self.slots.retain(|slot| !slot.is_free);
         self.slots.shrink_to_fit();
-        (self.free, self.dirty, self.buried) = Default::default();
+        (self.free, self.changes, self.buried) = Default::default();
         self.index = HashTable::with_capacity(self.slots.len());
         let hash = |id: &Id| self.hasher.hash_one(&*self.slots[id.0 as usize].key);
         for (id, slot) in (0..).map(Id).zip(&self.slots) {
             self.index.insert_unique(hash(&id), id, hash);
-            if let Some(place) = self.sorted.get_mut(&*slot.key) {
+            if let Some(place) = self.sorted.get_mut(&Sortable::new(&slot.key)) {
                 *place = id;
             }
         }
@@ -300,9 +327,9 @@ impl<C: Codec> Store<C> {
 
 impl<C: Codec> Part for Store<C> {
     fn save(&mut self, output: &mut dyn Output) {
-        for id in self.dirty.drain(..) {
+        for id in self.changes.drain(..).flatten() {
             let slot = &mut self.slots[id.0 as usize];
-            slot.dirty = false;
+            slot.change = None;
             if slot.value.is_none() {
                 self.buried.push(id);
             }
@@ -322,13 +349,14 @@ impl<C: Codec> Part for Store<C> {
     }
 
     fn committed(&mut self) {
-        let unused = self.free.len();
+        // Slots that this transaction used and freed are kept, since the next will need them.
+        let unused = self.free.len().saturating_sub(std::mem::take(&mut self.removed));
         while let Some(id) = self.buried.pop() {
             if self.value(id).is_none() {
                 self.evict(id);
             }
         }
-        if unused > self.slots.len() / 4 * 3 + SPARE_SLOTS && self.dirty.is_empty() {
+        if unused > self.slots.len() / 4 * 3 + SPARE_SLOTS && self.changes.is_empty() {
             self.compact();
         }
     }

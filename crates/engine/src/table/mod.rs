@@ -7,6 +7,7 @@ mod expire;
 mod keep;
 mod layout;
 mod read;
+mod sent;
 
 use std::rc::Rc;
 
@@ -19,6 +20,8 @@ pub(crate) use keep::Keep;
 pub(crate) use layout::{KeyLayout, Layout, Segments};
 pub(crate) use read::{ROWS, Readable};
 pub use read::{Table, TableRow};
+pub(crate) use sent::Edition;
+use sent::Sent;
 
 use crate::expression::Failures;
 use crate::flow::{Change, HeldHeaders, Next, Outcome, Row};
@@ -48,12 +51,14 @@ pub(crate) struct Entry<V> {
     /// An input's deletion is passed on even if no row was shown, unless the view filters.
     pub insists: bool,
     pub headers: HeldHeaders,
+    /// The row that is shown, if the view varies.
+    pub sent: Option<Box<Sent>>,
 }
 
 impl<V> Entry<V> {
     pub fn new(content: V) -> Self {
-        let (time, headers) = Default::default();
-        Self { content, time, shown: false, pending: false, insists: false, headers }
+        let (time, headers, sent) = Default::default();
+        Self { content, time, shown: false, pending: false, insists: false, headers, sent }
     }
 }
 
@@ -98,14 +103,22 @@ impl<C: Content> Shape<C> {
         let change = Change::new(key, window, row, entry.time, arena);
         Ok(Change { row: self.view.apply(&change, failures), ..change })
     }
+
+    /// What to keep of a row that goes out.
+    #[inline]
+    fn sent(&self, row: Option<Row<'_>>) -> Option<Box<Sent>> {
+        Some(Sent::new(self.view.varies?, row?))
+    }
 }
 
 impl<C: Content> Codec for Shape<C> {
     type Value = Entry<C::Value>;
 
     fn write(&self, entry: &Self::Value, out: &mut Vec<u8>) {
-        out.push(u8::from(entry.shown) | u8::from(entry.pending) << 1);
+        let has_sent = entry.sent.is_some();
+        out.push(u8::from(entry.shown) | u8::from(entry.pending) << 1 | u8::from(has_sent) << 2);
         pack::write_signed(entry.time.0, out);
+        entry.sent.iter().for_each(|sent| sent.write(out));
         self.content.write(&entry.content, out);
     }
 
@@ -113,12 +126,14 @@ impl<C: Content> Codec for Shape<C> {
         let flags = pack::read_byte(input)?;
         let time = Timestamp(pack::read_signed(input)?);
         let (shown, pending) = (flags & 1 != 0, flags & 2 != 0);
-        Ok(Entry { time, shown, pending, ..Entry::new(self.content.read(input)?) })
+        let sent = (flags & 4 != 0).then(|| Sent::read(input)).transpose()?;
+        Ok(Entry { time, shown, pending, sent, ..Entry::new(self.content.read(input)?) })
     }
 
     #[inline]
     fn heap_size(&self, entry: &Self::Value) -> usize {
-        self.content.heap_size(&entry.content) + entry.headers.heap_size()
+        let sent = entry.sent.as_ref().map_or(0, |sent| sent.size());
+        self.content.heap_size(&entry.content) + entry.headers.heap_size() + sent
     }
 }
 
@@ -179,7 +194,7 @@ impl<C: Content> Results<C> {
         let Some(entry) = self.store.value(id).filter(|entry| entry.pending) else { return Ok(()) };
         self.arena.reset();
         let change = self.shape.present(self.store.key(id), entry, &self.arena, next.failures)?;
-        let shown = change.row.is_some();
+        let (shown, sent) = (change.row.is_some(), self.shape.sent(change.row));
         if shown || entry.shown || (entry.insists && !self.shape.view.filters()) {
             next.push(&entry.headers.on(change))?;
         }
@@ -187,7 +202,7 @@ impl<C: Content> Results<C> {
             slot.take_if(|entry| self.shape.content.is_vacant(&entry.content));
             if let Some(entry) = slot {
                 (entry.shown, entry.pending, entry.insists) = (shown, false, false);
-                entry.headers = HeldHeaders::default();
+                (entry.headers, entry.sent) = (HeldHeaders::default(), sent);
             }
         });
         Ok(())
@@ -196,14 +211,16 @@ impl<C: Content> Results<C> {
     /// Drops an entry whose time is up. Its last row goes out first, and no tombstone follows.
     pub fn retire(&mut self, id: Id, next: &mut Next<'_, '_>) -> Outcome {
         self.release(id, next)?;
-        self.store.take(id);
+        self.store.remove(id);
         Ok(())
     }
 
     pub fn flush(&mut self, next: &mut Next<'_, '_>) -> Outcome {
         if self.shape.release == Release::AtCommit {
             for index in 0..self.store.changed().len() {
-                self.release(self.store.changed()[index], next)?;
+                if let Some(id) = self.store.changed()[index] {
+                    self.release(id, next)?;
+                }
             }
         }
         Ok(())

@@ -36,6 +36,8 @@ pub(crate) struct Stored<'a> {
     pub change: Change<'a>,
     pub shown: bool,
     pub pending: bool,
+    /// The sink may have another row, though nothing has changed.
+    pub varies: bool,
 }
 
 /// A table of results, whatever its content is.
@@ -50,8 +52,8 @@ pub(crate) trait Readable {
         failures: &Failures,
     ) -> Result<Stored<'a>, Corrupt>;
 
-    /// A stored entry, changed to say whether the sink has a row for it.
-    fn with_shown(&self, value: &[u8], shown: bool) -> Result<Vec<u8>, Corrupt>;
+    /// A stored entry, changed to say that the sink has this row for it, or none.
+    fn with_row(&self, value: &[u8], row: Option<Row<'_>>) -> Result<Vec<u8>, Corrupt>;
 
     /// Visits the row that a stored entry shows, if any.
     fn show(&self, key: &[u8], value: &[u8], arena: &Arena, visit: &mut Visit<'_>) -> Step;
@@ -75,19 +77,24 @@ impl<C: Content> Readable for Shape<C> {
             |row: Row<'_>| &*arena.alloc_slice_fill_iter(row.iter().map(|it| it.copy_to(arena)));
         let change =
             Change::new(self.layout.read(key, time, arena)?.0, window, row.map(copy), time, arena);
-        Ok(Stored { change, shown: entry.shown, pending: entry.pending })
+        let varies = self.view.varies.is_some();
+        Ok(Stored { change, shown: entry.shown, pending: entry.pending, varies })
     }
 
-    fn with_shown(&self, mut value: &[u8], shown: bool) -> Result<Vec<u8>, Corrupt> {
+    fn with_row(&self, mut value: &[u8], row: Option<Row<'_>>) -> Result<Vec<u8>, Corrupt> {
         let mut bytes = Vec::new();
-        self.write(&Entry { shown, ..self.read(&mut value)? }, &mut bytes);
+        self.write(
+            &Entry { shown: row.is_some(), sent: self.sent(row), ..self.read(&mut value)? },
+            &mut bytes,
+        );
         Ok(bytes)
     }
 
     fn show(&self, key: &[u8], mut value: &[u8], arena: &Arena, visit: &mut Visit<'_>) -> Step {
         let entry = self.read(&mut value)?;
         let change = self.present(key, &entry, arena, &Failures::default())?;
-        let Some(row) = change.row.filter(|_| entry.shown) else {
+        let sent = entry.sent.as_ref().map_or(Ok(None), |it| it.row(self.view.varies, arena))?;
+        let Some(row) = sent.or(change.row).filter(|_| entry.shown) else {
             return Ok(ControlFlow::Continue(()));
         };
         Ok(visit(TableRow { key: change.key, window: change.window, row, timestamp: change.time }))

@@ -89,6 +89,41 @@ fn rows_are_combined_before_a_shuffle_unless_their_order_counts() {
 }
 
 #[test]
+fn combining_rests_while_keys_seldom_repeat() {
+    let mut rig = Rig::new("CREATE TABLE r AS SELECT g, SUM(v) FROM a GROUP BY g");
+    let mut sent = |keys: usize| {
+        (0..2_000).for_each(|n| rig.feed(0, "k", &format!("{},1", n % keys), 0));
+        rig.commit().shuffled.len()
+    };
+    assert_eq!([sent(10), sent(1_900), sent(10)], [10, 1_900, 2_000]);
+    assert!((0..20).any(|_| sent(10) == 10));
+}
+
+#[test]
+fn hopping_windows_give_the_same_in_the_same_order_with_and_without_panes() {
+    // The order of its rows counts for the second, so it has no panes.
+    let [mut panes, mut direct] = ["MAX(v)", "LATEST_BY_OFFSET(v)"].map(|latest| {
+        Rig::new(&format!(
+            "CREATE TABLE r AS SELECT k, COUNT(*), {latest} FROM a WINDOW HOPPING (SIZE 35 \
+             MILLISECONDS, ADVANCE BY 10 MILLISECONDS, GRACE PERIOD 7 MILLISECONDS) GROUP BY k"
+        ))
+    });
+    let (mut random, mut late) = (fastrand::Rng::with_seed(1), 0);
+    for n in 0..5_000 {
+        let (key, time) = (random.u8(..4).to_string(), 100 + n - random.i64(0..12));
+        for rig in [&mut panes, &mut direct] {
+            rig.feed(0, &key, &format!("g,{n}"), time);
+        }
+        if random.u8(..60) == 0 {
+            let [a, b] = [panes.commit(), direct.commit()];
+            late += a.dead_letters.len();
+            assert_eq!((a.sink, a.dead_letters), (b.sink, b.dead_letters));
+        }
+    }
+    assert!(late > 10);
+}
+
+#[test]
 fn a_record_that_cannot_be_decoded_is_a_dead_letter_and_the_next_one_counts() {
     let mut rig = Rig::new(COUNTS);
 

@@ -56,6 +56,21 @@ fn state_and_memory_stop_growing_once_retention_is_reached() {
 }
 
 #[test]
+fn what_expires_within_its_transaction_takes_no_memory() {
+    for sql in queries(400) {
+        let mut rig = Rig::new(&sql);
+        let inputs = rig.plan.sources().count() as i64;
+        let mut memory_after = |records: std::ops::Range<i64>| {
+            records
+                .for_each(|n| rig.feed((n % inputs) as usize, &format!("key-{n}"), "g,1", 2 * n));
+            (rig.task.memory(), rig.task.changed_bytes())
+        };
+        let (early, late) = (memory_after(0..500), memory_after(500..5_000));
+        assert!(late.0 <= early.0 * 11 / 10 && late.1 <= early.1 * 11 / 10, "{sql}");
+    }
+}
+
+#[test]
 fn a_record_of_a_hot_key_costs_a_few_reads_and_writes_however_much_is_retained() {
     for sql in queries(5_000) {
         let mut rig = Rig::new(&sql);

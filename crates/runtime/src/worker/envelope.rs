@@ -1,4 +1,4 @@
-//! The value of a shuffle's record: a row with its sender's time, or several senders' marks.
+//! The value of a shuffle's record: rows, each with its sender's time, or several senders' marks.
 //!
 //! It is a stored format. Event time is in the value, so the broker's clock has no say in it.
 
@@ -10,27 +10,35 @@ use super::senders::Mark;
 use crate::versioned::check_version;
 use crate::{Epoch, FormatError};
 
-const ROW: u8 = 0;
+const ROWS: u8 = 0;
 const MARKS: u8 = 1;
 
 pub enum Envelope<'a> {
-    Row { sender: usize, time: Timestamp, timestamp: Timestamp, payload: &'a [u8] },
+    /// With where the record's next row starts, if it has another.
+    Row(Row<'a>, Option<usize>),
     Marks(Epoch, Vec<(usize, Mark)>),
 }
 
-#[inline]
-pub fn write_row(
-    sender: Partition,
-    time: Timestamp,
-    timestamp: Timestamp,
-    payload: &[u8],
-    out: &mut Vec<u8>,
-) {
-    out.extend([FORMAT_VERSION, ROW]);
-    pack::write_unsigned(sender.0.into(), out);
-    pack::write_signed(timestamp.0, out);
-    pack::write_signed(time.0.wrapping_sub(timestamp.0), out);
-    out.extend_from_slice(payload);
+pub struct Row<'a> {
+    pub sender: usize,
+    /// The sender's.
+    pub time: Timestamp,
+    pub timestamp: Timestamp,
+    pub payload: &'a [u8],
+}
+
+impl Row<'_> {
+    /// Appends it to a record's value, which may be empty so far.
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u8>) {
+        if out.is_empty() {
+            out.extend([FORMAT_VERSION, ROWS]);
+        }
+        pack::write_unsigned(self.sender as u64, out);
+        pack::write_signed(self.timestamp.0, out);
+        pack::write_signed(self.time.0.wrapping_sub(self.timestamp.0), out);
+        pack::write_bytes(self.payload, out);
+    }
 }
 
 pub fn write_marks(epoch: Epoch, marks: &[(Partition, Mark)], out: &mut Vec<u8>) {
@@ -44,23 +52,25 @@ pub fn write_marks(epoch: Epoch, marks: &[(Partition, Mark)], out: &mut Vec<u8>)
     }
 }
 
+/// `from` is where an earlier call said that the next row starts.
 #[inline]
-pub fn read(value: Option<&[u8]>) -> Result<Envelope<'_>, FormatError> {
-    let what = "a shuffled record";
-    let (version, rest) = value.and_then(<[u8]>::split_first).unwrap_or((&0, &[]));
-    check_version(what, *version)?;
-    read_body(rest).map_err(|error| FormatError::Damaged { what, reason: error.to_string() })
+pub fn read(value: Option<&[u8]>, from: Option<usize>) -> Result<Envelope<'_>, FormatError> {
+    let (what, value) = ("a shuffled record", value.unwrap_or_default());
+    check_version(what, value.first().copied().unwrap_or(0))?;
+    read_body(value, from).map_err(|error| FormatError::Damaged { what, reason: error.to_string() })
 }
 
 #[inline]
-fn read_body(mut bytes: &[u8]) -> Result<Envelope<'_>, Corrupt> {
-    let input = &mut bytes;
-    match pack::read_byte(input)? {
-        ROW => {
+fn read_body(value: &[u8], from: Option<usize>) -> Result<Envelope<'_>, Corrupt> {
+    let [_version, kind] = pack::read_array(&mut { value })?;
+    let input = &mut value.get(from.unwrap_or(2)..).ok_or(Corrupt)?;
+    match kind {
+        ROWS => {
             let sender = pack::read_unsigned(input)? as usize;
             let timestamp = Timestamp(pack::read_signed(input)?);
             let time = Timestamp(timestamp.0.wrapping_add(pack::read_signed(input)?));
-            Ok(Envelope::Row { sender, time, timestamp, payload: bytes })
+            let row = Row { sender, time, timestamp, payload: pack::read_bytes(input)? };
+            Ok(Envelope::Row(row, (!input.is_empty()).then(|| value.len() - input.len())))
         }
         MARKS => {
             let (epoch, mut marks) = (Epoch(pack::read_unsigned(input)?), Vec::new());

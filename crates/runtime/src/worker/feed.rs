@@ -23,6 +23,8 @@ pub struct Feed {
     /// Its topic has fewer partitions than its stage has tasks, or is gone and no longer needed.
     pub is_absent: bool,
     pub tail: Tail,
+    /// Where the next row starts in a shuffle's next record, once part of that has been read.
+    pub within: Option<usize>,
     pub senders: Senders,
     /// The event time of the next record, once merging has asked for it.
     pub next_time: Option<Timestamp>,
@@ -128,7 +130,9 @@ impl Feed {
                 (tail.ending_at(topic.end(partition)?), topic.id.clone())
             }
         };
+        let same = progress.filter(|it| it.offset == tail.position() && it.topic_id == topic_id);
         Ok(Self {
+            within: same.and_then(|progress| progress.within),
             tail,
             is_absent,
             topic_id,
@@ -163,12 +167,17 @@ impl Feed {
         self.hearsay.apply(&self.tail, &mut self.senders);
     }
 
-    /// Moves past the next record, which is at `offset`.
+    /// Moves to a row `within` the next record, which is at `offset`, or else past that record.
+    /// Returns whether the batch has more.
     #[inline]
-    pub fn pass(&mut self, offset: Offset) {
-        (self.next_time, self.hearsay.last_record) = (None, offset);
-        self.tail.pass(offset);
-        self.hearsay.apply(&self.tail, &mut self.senders);
+    pub fn pass(&mut self, offset: Offset, within: Option<usize>) -> bool {
+        (self.next_time, self.within) = (None, within);
+        if within.is_none() {
+            self.hearsay.last_record = offset;
+            self.tail.pass(offset);
+            self.hearsay.apply(&self.tail, &mut self.senders);
+        }
+        self.tail.has_record()
     }
 
     /// Whether it has a bound, and all before that has been read.
@@ -212,6 +221,7 @@ impl Feed {
             topic: self.topic.clone(),
             topic_id: self.topic_id.clone(),
             offset: self.tail.position(),
+            within: self.within,
             senders: senders.to_vec(),
         }
     }

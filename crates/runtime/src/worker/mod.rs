@@ -1,6 +1,7 @@
 //! A worker: runs its tasks of one deployment, a step at a time, and starts again after a failure.
 
 mod audit;
+mod bundles;
 mod chore;
 mod envelope;
 mod failure;

@@ -40,6 +40,9 @@ pub struct InputProgress {
     pub topic_id: String,
     /// The next to be read.
     pub offset: Offset,
+    /// Where its next row starts, if that is a shuffle's record and part of it has been read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub senders: Vec<Mark>,
 }

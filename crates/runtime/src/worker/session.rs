@@ -15,7 +15,7 @@ use super::upstream::Upstreams;
 use super::watch::Watch;
 use super::{Host, RowSink, Step, Worked, seats};
 use crate::clock::has_passed;
-use crate::{Mode, Place, Reader};
+use crate::{Load, Mode, Place, Reader};
 
 /// With more than this many offsets to read, commits are stretched to `LONG_INTERVAL`.
 const BEHIND: u64 = 10_000;
@@ -35,7 +35,9 @@ pub struct Session {
     epoch: Watch,
     pub reader: Box<dyn Reader>,
     transaction: Transaction,
+    /// Or when it began, until it has committed.
     committed_at: Timestamp,
+    has_committed: bool,
     reported_at: Timestamp,
     upkept_at: Timestamp,
     /// When the first commit was made that the consumer group does not show yet.
@@ -61,7 +63,8 @@ impl Session {
             epoch,
             reader,
             transaction,
-            committed_at: Timestamp::MIN,
+            committed_at: host.clock.now(),
+            has_committed: false,
             reported_at: Timestamp::MIN,
             upkept_at: host.clock.now(),
             unmirrored_since: None,
@@ -85,8 +88,10 @@ impl Session {
         let is_behind = lag > BEHIND && interval > 0;
         let interval = if is_behind { interval.max(LONG_INTERVAL) } else { interval };
         let mut is_dirty = self.tasks.iter().any(Task::is_dirty) || self.standbys.have_news();
-        let is_full = self.is_full(host);
-        if is_dirty && (is_full || has_passed(interval, self.committed_at, now)) {
+        // The first commit waits only until it can have something of each input.
+        let is_due = has_passed(interval, self.committed_at, now)
+            || !self.has_committed && self.feeds().all(|feed| feed.tail.load() != Load::Unknown);
+        if is_dirty && (is_due || self.is_full(host)) {
             self.commit(host, rows, Task::is_idle)?;
             (worked, is_dirty) = (true, false);
         }
@@ -182,7 +187,7 @@ impl Session {
     /// A commit copies what has changed three times over, on its way to the store.
     fn is_full(&self, host: &Host) -> bool {
         let changed: usize = self.tasks.iter().map(|task| task.engine.changed_bytes()).sum();
-        changed > host.budget.cache / 3 || self.cache_bytes() > host.budget.cache
+        changed > host.budget.cache / 4 || self.cache_bytes() > host.budget.cache
     }
 
     fn fetch(&mut self, host: &Host) -> Result<Worked, Failure> {
@@ -255,8 +260,8 @@ impl Session {
             None => {}
         }
 
+        self.transaction.commit()?;
         let Transaction { writer, batch, totals, .. } = &mut self.transaction;
-        writer.commit()?;
 
         // Only now may the store change: it is never ahead of the changelog.
         for task in &mut self.tasks {
@@ -275,7 +280,7 @@ impl Session {
             batch.clear();
         }
 
-        self.committed_at = now;
+        (self.committed_at, self.has_committed) = (now, true);
         self.unmirrored_since.get_or_insert(now);
         totals.commits += 1;
         totals.commit_millis += (host.clock.now().0 - now.0).max(0) as u64;
@@ -285,9 +290,9 @@ impl Session {
         Ok(())
     }
 
-    /// Leaves a quarter of the cache for the next transaction, taking from each task alike.
+    /// Leaves an eighth of the cache for the next transaction, taking from each task alike.
     fn evict(&mut self, host: &Host) {
-        let kept = (host.budget.cache as f64 * 0.75 / self.cache_bytes().max(1) as f64).min(1.0);
+        let kept = (host.budget.cache as f64 * 0.875 / self.cache_bytes().max(1) as f64).min(1.0);
         for task in &mut self.tasks {
             task.engine.committed((task.engine.memory() as f64 * kept) as usize);
         }

@@ -2,7 +2,7 @@
 
 use weir_engine::{Context, Halt, Phase, StateError};
 use weir_plan::{FORMAT_VERSION, RelationKind};
-use weir_types::{Record, Timestamp};
+use weir_types::Timestamp;
 
 use super::envelope::{self, Envelope};
 use super::failure::Failure;
@@ -16,6 +16,9 @@ use super::{Host, RowSink, Worked};
 use crate::clock::has_passed;
 use crate::store::TaskState;
 use crate::{FormatError, Mode, Tail, TaskId};
+
+/// The most rows that a task takes before the others have a turn, and memory is looked at.
+const TURN: usize = 1_024;
 
 pub struct Task {
     pub id: TaskId,
@@ -73,13 +76,13 @@ impl Sitter for Task {
 }
 
 impl Task {
-    /// Processes what has been fetched, until an input runs out or must be waited for.
+    /// Processes what has been fetched, until an input runs out or must be waited for, or its turn ends.
     pub fn run(&mut self, turn: &mut Turn<'_, '_>) -> Result<Worked, Interruption> {
         if matches!(self.duty, Duty::Chore | Duty::Done) {
             return Ok(Worked(false));
         }
         let mut worked = false;
-        loop {
+        for _ in 0..TURN {
             let chosen = self.choose(turn.now);
             match chosen.and_then(|it| it.map(|input| self.process(input, turn)).transpose()) {
                 Ok(Some(true)) => worked = true,
@@ -118,8 +121,8 @@ impl Task {
                 (None, Some(record)) => {
                     let time = match feed.origin {
                         Origin::Source { .. } => self.engine.timestamp(input, &record, now)?,
-                        Origin::Shuffle(_) => match envelope::read(record.value)? {
-                            Envelope::Row { timestamp, .. } => Some(timestamp),
+                        Origin::Shuffle(_) => match envelope::read(record.value, feed.within)? {
+                            Envelope::Row(row, _) => Some(row.timestamp),
                             Envelope::Marks(..) => None,
                         },
                     };
@@ -150,57 +153,56 @@ impl Task {
         Ok(first.and_then(|(_, _, is_awaited, input)| (!is_awaited).then_some(input)))
     }
 
-    /// Processes the next record of `input`. Returns whether its batch has more.
+    /// Processes the next row of `input`. Returns whether its batch has more.
     #[inline]
     fn process(&mut self, input: usize, turn: &mut Turn<'_, '_>) -> Result<bool, Setback> {
-        let Feed { tail, senders, origin, .. } = &mut self.feeds[input];
-        let record = tail.peek().expect("the chosen input has a record");
-        let offset = record.offset;
-        // The record's place in its envelope, and its time.
-        let row = match origin {
-            Origin::Source { .. } => Some((0, record.timestamp)),
-            Origin::Shuffle(_) => match envelope::read(record.value)? {
-                Envelope::Row { sender, time, timestamp, payload } => {
-                    senders.hear(sender, Mark::at(time));
-                    Some((record.value.map_or(0, <[u8]>::len) - payload.len(), timestamp))
+        let Feed { tail, senders, origin, within, .. } = &mut self.feeds[input];
+        // The row's place in the record's value, if that is an envelope, and its time.
+        let (mut enclosed, mut next) = (None, None);
+        if let Origin::Shuffle(_) = origin {
+            let record = tail.peek().expect("the chosen input has a record");
+            match envelope::read(record.value, *within)? {
+                Envelope::Row(row, more) => {
+                    senders.hear(row.sender, Mark::at(row.time));
+                    let end = more.unwrap_or(record.value.map_or(0, <[u8]>::len));
+                    (enclosed, next) = (Some((end - row.payload.len()..end, row.timestamp)), more);
+                    self.changed = true;
                 }
                 Envelope::Marks(epoch, marks) => {
-                    let is_current = epoch == turn.host.deployment.epoch;
-                    marks.into_iter().for_each(|(sender, mark)| {
-                        senders.hear(sender, mark.awake_unless(is_current))
-                    });
-                    None
+                    let (is_current, offset) = (epoch == turn.host.deployment.epoch, record.offset);
+                    for (sender, mark) in marks {
+                        senders.hear(sender, mark.awake_unless(is_current));
+                    }
+                    return Ok(self.feeds[input].pass(offset, None));
                 }
-            },
-        };
-        if let Some((skip, timestamp)) = row {
-            let undecodable = turn.transaction.undecodable.1;
-            self.timed_out_at = None;
-            self.with_engine(turn, Some(input), |engine, feeds, context, host| {
-                let feed = &feeds[input];
-                let record = feed.tail.peek().expect("the record is still there");
-                if let Err(incident) = feed.check_placement(&record) {
-                    let accepted = incident.unless_in(&host.deployment.accepted);
-                    accepted.map_err(Setback::before)?;
-                }
-                let headers = match feed.origin {
-                    Origin::Source { reads_headers: true, .. } => feed.tail.headers(),
-                    _ => Vec::new(),
-                };
-                let value = record.value.map(|value| &value[skip..]);
-                let record = Record { value, timestamp, headers: &headers, ..record };
-                Ok::<_, Setback>(engine.process(input, &record, context)?)
-            })?;
-            if !self.feeds[input].is_shuffle() {
-                turn.transaction.totals.records_read += 1;
-                let (failures, any_good) = self.health[input];
-                let failed = turn.transaction.undecodable.1 > undecodable;
-                self.health[input] = if failed { (failures + 1, any_good) } else { (0, true) };
             }
         }
-        let feed = &mut self.feeds[input];
-        feed.pass(offset);
-        Ok(feed.tail.has_record())
+        let undecodable = turn.transaction.undecodable.1;
+        self.timed_out_at = None;
+        let offset = self.with_engine(turn, Some(input), |engine, feeds, context, host| {
+            let feed = &feeds[input];
+            let mut record = feed.tail.peek().expect("the chosen input has a record");
+            if let Err(incident) = feed.check_placement(&record) {
+                incident.unless_in(&host.deployment.accepted).map_err(Setback::before)?;
+            }
+            let headers = match feed.origin {
+                Origin::Source { reads_headers: true, .. } => feed.tail.headers(),
+                _ => Vec::new(),
+            };
+            record.headers = &headers;
+            if let Some((place, timestamp)) = enclosed {
+                (record.value, record.timestamp) = (record.value.map(|it| &it[place]), timestamp);
+            }
+            engine.process(input, &record, context)?;
+            Ok::<_, Setback>(record.offset)
+        })?;
+        if !self.feeds[input].is_shuffle() {
+            turn.transaction.totals.records_read += 1;
+            let (failures, any_good) = self.health[input];
+            let failed = turn.transaction.undecodable.1 > undecodable;
+            self.health[input] = if failed { (failures + 1, any_good) } else { (0, true) };
+        }
+        Ok(self.feeds[input].pass(offset, next))
     }
 
     /// Tells the engine of time that has moved without a record. Returns whether the phase did.

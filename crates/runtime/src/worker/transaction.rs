@@ -6,6 +6,7 @@ use weir_engine::{DeadLetter, Output};
 use weir_plan::{FORMAT_VERSION, KeyWindow, Stage};
 use weir_types::{Header, Partition, Record, Timestamp, Value, Window};
 
+use super::bundles::Bundles;
 use super::feed::Feed;
 use super::senders::Mark;
 use super::{Host, RowSink, envelope};
@@ -29,6 +30,7 @@ pub struct Transaction {
     pub refused: Option<Incident>,
     /// Why the last record that could not be decoded was not, and how many there have been.
     pub undecodable: (String, u64),
+    bundles: Bundles,
     epoch: Epoch,
     dead_letters: Destination,
     progress: Destination,
@@ -69,6 +71,7 @@ impl Transaction {
             writer,
             epoch: host.deployment.epoch,
             batch: Batch::default(),
+            bundles: Bundles::default(),
             totals: Totals::default(),
             refused: None,
             undecodable: Default::default(),
@@ -116,8 +119,14 @@ impl Transaction {
         self.writer.send(self.progress, Partition(0), record);
     }
 
+    pub fn commit(&mut self) -> Result<(), LogError> {
+        self.bundles.send_all(&mut *self.writer);
+        self.writer.commit()
+    }
+
     /// Tells every reader of a shuffle how far these senders have got.
     pub fn send_marks(&mut self, target: Target, marks: &[(Partition, Mark)]) {
+        self.bundles.send_all(&mut *self.writer);
         self.scratch.clear();
         envelope::write_marks(self.epoch, marks, &mut self.scratch);
         for partition in (0..target.partitions).map(Partition) {
@@ -193,15 +202,16 @@ impl Output for Emitter<'_, '_> {
         self.note_time(timestamp);
         // Combined rows leave in no order of time, so only the mark that follows them moves it.
         let time = if combined { Timestamp::MIN } else { self.frontier.min(*self.latest) };
-        let Transaction { writer, scratch, .. } = &mut *self.transaction;
-        scratch.clear();
-        envelope::write_row(self.task.partition, time, timestamp, payload, scratch);
-        let record = Record { value: Some(scratch), headers: row.headers, ..UNSTAMPED };
+        let Transaction { writer, bundles, .. } = &mut *self.transaction;
+        let sent =
+            envelope::Row { sender: self.task.partition.0 as usize, time, timestamp, payload };
         let Target { topic, partitions, partitioner, is_broadcast, .. } = target;
+        let mut send =
+            |partition| bundles.add((topic, partition), &sent, row.headers, &mut **writer);
         if is_broadcast {
-            (0..partitions).for_each(|partition| writer.send(topic, Partition(partition), record));
+            (0..partitions).map(Partition).for_each(send);
         } else {
-            writer.send(topic, partitioner.partition(route, partitions), record);
+            send(partitioner.partition(route, partitions));
         }
     }
 

@@ -3,6 +3,7 @@
 mod changes;
 mod faults;
 mod incidents;
+mod shuffles;
 mod simulation;
 mod stored;
 mod time;

@@ -1,5 +1,6 @@
 //! Each kind of edit to a running query, and taking over a sink from another writer.
 
+mod chance;
 mod columns;
 mod edits;
 mod takeovers;

@@ -53,6 +53,24 @@ fn a_ranking_is_read_by_group_or_by_place() {
 }
 
 #[test]
+fn a_column_of_chance_is_read_as_it_was_written() {
+    for window in ["", "WINDOW TUMBLING (SIZE 2 SECONDS)", "WINDOW SESSION (1 SECOND)"] {
+        let select = format!(
+            "SELECT item, COUNT(*) AS n, UUID() AS id FROM sales {window}
+             GROUP BY item HAVING RANDOM() < 0.5"
+        );
+        let world = sold(&select, 0..60);
+        let id = |value: Vec<u8>| serde_json::from_slice::<Value>(&value).unwrap()["ID"].take();
+        let written =
+            world.log.records("RESULT").into_iter().map(|it| json!([id(it.value.unwrap())]));
+        let mut written: Vec<_> = written.collect();
+        written.sort_by_key(Value::to_string);
+        assert!(!written.is_empty());
+        assert_eq!(world.rows("SELECT id FROM result ORDER BY id;"), written, "{window}");
+    }
+}
+
+#[test]
 fn a_row_that_has_outlived_its_time_is_not_found() {
     let select = "SELECT item, MAX(price) AS price FROM sales GROUP BY item TTL 100 SECONDS";
     let world = sold(select, (0..10).chain(1000..1030));

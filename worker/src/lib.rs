@@ -1,5 +1,6 @@
 //! The runtime on Kafka and RocksDB.
 
+mod blobs;
 mod http;
 mod memory;
 mod metrics;

@@ -10,10 +10,9 @@ use rocksdb::{
 use weir_engine::{Direction, State, StateError, Visitor};
 use weir_runtime::{Batch, Store};
 
-/// In bytes.
-const LARGE_VALUE: u64 = 512;
+use crate::blobs::{self, Collector};
 
-pub struct RocksStore(DB);
+pub struct RocksStore(DB, Collector);
 
 impl RocksStore {
     /// Opens the store in `folder`, within `memory` bytes. One that is damaged is started afresh,
@@ -28,7 +27,7 @@ impl RocksStore {
             DB::destroy(&options, folder)?;
             DB::open(&options, folder)
         });
-        opened.map(Self).map_err(failed)
+        opened.map(|db| Self(db, Collector::default())).map_err(failed)
     }
 
     /// Writes the memtable out, so that the next start has no changelog to read.
@@ -47,7 +46,7 @@ impl RocksStore {
         // memtables, newest first, and their checkpoints with them.
         let mut options = WriteOptions::new();
         options.disable_wal(true);
-        self.0.write_opt(batch, &options).map_err(failed)
+        self.0.write_opt(batch, &options).and_then(|()| self.1.adjust(&self.0)).map_err(failed)
     }
 }
 
@@ -81,12 +80,7 @@ fn options(memory: usize) -> Options {
     options.set_memtable_whole_key_filtering(true);
     options.set_allow_concurrent_memtable_write(false);
     options.set_compression_type(DBCompressionType::Lz4);
-    // Large values are kept apart from their keys, so that compactions seldom copy them.
-    options.set_enable_blob_files(true);
-    options.set_min_blob_size(LARGE_VALUE);
-    options.set_blob_compression_type(DBCompressionType::Lz4);
-    options.set_enable_blob_gc(true);
-    options.set_blob_gc_force_threshold(0.5);
+    blobs::configure(&mut options);
     // Expired windows leave runs of tombstones, which slow scans until they are compacted.
     options.add_compact_on_deletion_collector_factory(10_000, 5_000, 0.5);
     options.set_max_open_files(512);
@@ -214,6 +208,27 @@ mod tests {
                 rocks.flush().unwrap();
             }
         }
+    }
+
+    #[test]
+    fn a_few_large_values_that_stay_do_not_keep_their_replaced_neighbours_on_disk() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = RocksStore::open(folder.path(), 4 << 20).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut write = |keys: &mut dyn Iterator<Item = u32>| {
+            let (mut batch, mut value) = (Batch::default(), [0; 1024]);
+            for key in keys {
+                random.fill(&mut value);
+                batch.push(b"", &key.to_be_bytes(), Some(&value));
+            }
+            store.write(&mut batch).unwrap();
+            store.0.wait_for_compact(&Default::default()).unwrap();
+        };
+        // 2 MiB that never change. Then 50 MiB, of which every file has a value that stays.
+        write(&mut (0..2_000));
+        (0..200).for_each(|n| write(&mut (10_000..10_250).chain([20_000 + n])));
+        assert!(store.size() < 16 << 20, "{}", store.size());
+        assert_eq!(scanned(&store, &20_199u32.to_be_bytes(), None, Direction::Forward).len(), 1);
     }
 
     #[test]

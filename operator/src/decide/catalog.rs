@@ -25,7 +25,7 @@ pub struct Catalog {
     readers: BTreeMap<String, Vec<Instance>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     /// The resource as it was when it was compiled.
     pub query: Arc<Query>,

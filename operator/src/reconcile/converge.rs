@@ -10,14 +10,14 @@ use weir_runtime::{QueryId, recorded};
 
 use super::RECHECK;
 use super::deployer::{Alarm, Deployer, Wish};
-use crate::decide::catalog::Entry;
+use crate::decide::catalog::{Catalog, Entry};
 use crate::decide::edit::{self, Choice};
 use crate::decide::neighbours::Neighbours;
 use crate::decide::request::{identity, request};
 use crate::instance::Instance;
 use crate::problem::{Problem, Reason};
 use crate::read::link::Link;
-use crate::read::world::{Offer, World, connection_of};
+use crate::read::world::{World, connection_of};
 use crate::record::{Program, Record, subject};
 use crate::records::Role;
 
@@ -48,7 +48,6 @@ pub struct Converge<'a> {
     pub world: &'a World,
     pub instance: &'a Instance,
     pub query: &'a Query,
-    pub offer: &'a Offer,
     pub entry: &'a Entry,
     pub memory: &'a mut Memory,
 }
@@ -56,7 +55,7 @@ pub struct Converge<'a> {
 impl Converge<'_> {
     /// Returns what the spec only declares, and why it is not what runs.
     pub async fn run(&mut self) -> (Option<Relation>, Option<Problem>) {
-        let current = self.record().zip(self.offer.link.as_ref().ok());
+        let current = self.record().zip(self.link().ok());
         if let Some(next) = current.and_then(|(record, link)| record.guarded_as(&link.access)) {
             self.store(&next);
         }
@@ -169,7 +168,7 @@ impl Converge<'_> {
 
     /// Wakes the connection for its gateway and, if they are concerned, its readers and sources.
     fn store(&mut self, record: &Record) {
-        let (world, catalog) = (self.world, &self.offer.catalog);
+        let (world, catalog) = (self.world, self.catalog());
         let is_news = self.record().is_none_or(|it| record.is_news_after(&it));
         let readers = catalog.readers(&record.subject().name);
         self.memory.created = record.own_topics();
@@ -185,11 +184,17 @@ impl Converge<'_> {
     }
 
     fn with_neighbours<T>(&self, decide: impl FnOnce(Neighbours<'_>) -> T) -> T {
-        decide(Neighbours { catalog: &self.offer.catalog, records: &self.world.records.read() })
+        decide(Neighbours { catalog: &self.catalog(), records: &self.world.records.read() })
+    }
+
+    /// It is never kept over a wait. While many resources arrive, each would hold another version.
+    fn catalog(&self) -> Arc<Catalog> {
+        self.world.offer(self.query).map(|offer| offer.catalog).unwrap_or_default()
     }
 
     fn link(&self) -> Result<Arc<Link>, Problem> {
-        self.offer.link_for(self.query)
+        let offer = self.world.offer(self.query);
+        offer.ok_or_else(|| Problem::missing_connection(self.query))?.link_for(self.query)
     }
 }
 

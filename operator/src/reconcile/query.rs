@@ -67,8 +67,8 @@ impl Task<'_> {
     /// Returns how long the next look can wait.
     async fn reconcile(&mut self, query: &Query) -> Duration {
         let (context, instance) = (self.context, &self.owner.instance.clone());
-        let (world, offer) = (&context.world, context.world.offer(query));
-        self.link = offer.as_ref().and_then(|offer| offer.link.clone().ok()).or(self.link.take());
+        let world = &context.world;
+        self.link = world.offer(query).and_then(|offer| offer.link.ok()).or(self.link.take());
         if query.metadata.deletion_timestamp.is_some() {
             world.leave(instance);
             return self.delete(query).await;
@@ -76,11 +76,11 @@ impl Task<'_> {
         let deletes = query.spec.deletion_policy == DeletionPolicy::Delete;
         let unguarded = self.set_finalizer(query, deletes).await.err();
 
-        let entry = offer.as_ref().and_then(|offer| offer.catalog.entry(query));
-        let (declared, refusal) = match offer.as_ref().zip(entry) {
-            Some((offer, entry)) => {
+        let entry = world.offer(query).and_then(|offer| offer.catalog.entry(query).cloned());
+        let (declared, refusal) = match &entry {
+            Some(entry) => {
                 let memory = &mut self.memory;
-                Converge { world, instance, query, offer, entry, memory }.run().await
+                Converge { world, instance, query, entry, memory }.run().await
             }
             // The connection's task has yet to see this spec, and wakes this one when it has.
             None if world.connection(&connection_of(query)).is_some() => return CALM,
@@ -101,7 +101,7 @@ impl Task<'_> {
             refusal: Problem::worst([refusal, failure, unguarded].into_iter().flatten()),
             declared: declared.as_ref(),
             running: record.as_deref().zip(health.as_ref()),
-            has_newer_schema: (entry.zip(record.as_ref()))
+            has_newer_schema: (entry.as_ref().zip(record.as_ref()))
                 .is_some_and(|(entry, record)| edit::has_newer_schema(entry, record)),
             created_topics: self.memory.created.clone(),
         };

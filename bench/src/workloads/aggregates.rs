@@ -26,13 +26,13 @@ fn grouping(
 }
 
 pub fn by_key() -> Workload {
-    grouping("aggregate", "k", "", Size::thousands(1500, 1000), |data, size, send| {
+    grouping("aggregate", "k", "", Size::thousands(1000, 1000), |data, size, send| {
         unwindowed(data, size, send, |key, _| key)
     })
 }
 
 pub fn shuffle() -> Workload {
-    grouping("shuffle", "product", "", Size::thousands(1000, 500), |data, size, send| {
+    grouping("shuffle", "product", "", Size::thousands(800, 400), |data, size, send| {
         unwindowed(data, size, send, |_, event| event.product)
     })
 }
@@ -44,18 +44,18 @@ pub fn workloads() -> Vec<Workload> {
     vec![
         by_key(),
         shuffle(),
-        grouping("tumbling", "k", TUMBLING, Size::thousands(1500, 600), tumbling),
-        grouping("hopping", "k", hopping, Size::thousands(700, 400), |data, size, send| {
+        grouping("tumbling", "k", TUMBLING, Size::thousands(1200, 600), tumbling),
+        grouping("hopping", "k", hopping, Size::thousands(600, 300), |data, size, send| {
             windowed(data, size, send, 60_000, |data| data.key(WINDOWED_KEYS))
         }),
-        grouping("session", "k", session, Size::thousands(400, 240), sessions),
+        grouping("session", "k", session, Size::thousands(300, 150), sessions),
         Workload {
             name: "large-state",
             sources: stream(Side::Left),
             select: "SELECT k, SUBSTRING(LATEST_BY_OFFSET(note), 1, 8) AS teaser FROM l GROUP BY k"
                 .into(),
             sink: Sink::Table,
-            size: Size::thousands(2100, 150),
+            size: Size::thousands(2100, 100),
             generate: large_state,
         },
     ]
@@ -64,7 +64,7 @@ pub fn workloads() -> Vec<Workload> {
 pub fn variations() -> Vec<Workload> {
     let retained =
         "WINDOW TUMBLING (SIZE 10 SECONDS, RETENTION 2000 SECONDS, GRACE PERIOD 10 SECONDS)";
-    let size = Size::thousands(1500, 600);
+    let size = Size::thousands(1200, 600);
     vec![
         grouping("hot-key", "k", TUMBLING, size, |data, size, send| {
             let half_on_one = |data: &mut Data| data.key(WINDOWED_KEYS) * data.rng.u64(..2);

@@ -29,13 +29,13 @@ pub fn workloads() -> Vec<Workload> {
     let within = "WITHIN 10 SECONDS GRACE PERIOD 10 SECONDS ON l.k = r.k";
     let size = Size::thousands;
     vec![
-        join("stream-table", [stream, table], on_key, Sink::Stream, size(1600, 500), stream_table),
+        join("stream-table", [stream, table], on_key, Sink::Stream, size(1250, 300), stream_table),
         join(
             "stream-stream",
             [stream, stream],
             within,
             Sink::Stream,
-            size(800, 400),
+            size(600, 300),
             stream_stream,
         ),
         join(
@@ -43,7 +43,7 @@ pub fn workloads() -> Vec<Workload> {
             [table, table],
             on_key,
             Sink::Table,
-            size(800, 500),
+            size(600, 300),
             |data, size, send| tables(data, size, send, 2, |key, _| key),
         ),
         join(
@@ -51,7 +51,7 @@ pub fn workloads() -> Vec<Workload> {
             [table, table],
             on_product,
             Sink::Table,
-            size(300, 150),
+            size(250, 100),
             |data, size, send| tables(data, size, send, 5, |_, event| event.product),
         ),
     ]
@@ -61,9 +61,9 @@ fn row(amount: i64, email: &str) -> String {
     format!(r#"{{"AMOUNT":{amount},"EMAIL":"{email}"}}"#)
 }
 
-/// The table is five eighths of the warm-up. Every record of the stream finds a row.
+/// The table is four fifths of the warm-up. Every record of the stream finds a row.
 fn stream_table(data: &mut Data, size: Size, send: Send<'_>) -> Result<Answer> {
-    let (rows, end) = (size.warm_up * 5 / 8, START + size.total() as i64);
+    let (rows, end) = (size.warm_up * 4 / 5, START + size.total() as i64);
     let (mut emails, mut answer) = (Vec::new(), Answer::default());
     for n in 0..size.total() {
         if n == rows {

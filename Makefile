@@ -16,7 +16,7 @@ cluster-demo: ## run the examples on Kubernetes and Kafka
 	@scripts/install.sh build kafka
 	@scripts/cluster-demo.sh
 
-bench: ## measure Weir beside Kafka Streams (SEED, WORKLOAD, ROUNDS, RECORDS)
+bench: ## measure Weir beside Kafka Streams and Flink (SEED, WORKLOAD, ROUNDS, RECORDS, CHART)
 	@scripts/bench.sh
 
 faults: ## kill, freeze and cut off workers under load, and check their output (SEED, FAULTS)

@@ -34,7 +34,7 @@ pub struct Engine {
     pub kind: Kind,
     /// That of its first process.
     pub pid: u32,
-    /// The consumer group that shows how far it has committed.
+    /// The consumer group that shows how far it has committed, or for Flink how far it has read.
     pub group: String,
     pub sink: Topic,
     process: Process,
@@ -60,14 +60,14 @@ impl Kind {
         }
     }
 
-    /// The heap, and its young generation, in MiB. With less, collection costs over a tenth more.
+    /// The heap, and its young generation, in MiB.
     fn heap(self, workload: &Workload) -> [u32; 2] {
         match (self, workload.name) {
-            (Self::Flink, "filter" | "project" | "wide" | "avro") => [256, 160],
+            (Self::Flink, "filter" | "project" | "wide" | "avro") => [288, 160],
             // It has a timer for each row.
             (Self::Flink, "stream-table" | "stream-stream") => [640, 96],
             (Self::Flink, _) => [448, 192],
-            (_, "filter" | "project" | "wide" | "avro") => [144, 96],
+            (_, "filter" | "project" | "wide" | "avro") => [176, 128],
             (_, "stream-stream" | "large-state") => [208, 96],
             (_, "table-table" | "foreign-key") => [512, 64],
             _ => [320, 64],

@@ -164,8 +164,8 @@ impl Trial<'_> {
 
     /// Freezes the engine once it is done. Gives the time of its last write.
     fn finish(&self, namespace: &Namespace, engine: &mut Engine, records: u64) -> Result<Instant> {
-        // Rows in a topic of an engine's own wait for its next commit. Flink has no such topics.
-        let has_more = self.workload.shuffles() && engine.kind != Kind::Flink;
+        // Shuffled rows wait for another commit, and Flink's group runs ahead of its checkpoints.
+        let has_more = self.workload.shuffles() || engine.kind == Kind::Flink;
         let span = if has_more { watch::LONG } else { watch::SHORT };
         let end = watch::until_quiet(namespace, engine, records, span)?;
         engine.freeze().map(|()| end)

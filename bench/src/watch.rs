@@ -17,8 +17,8 @@ pub const LONG: Duration = Duration::from_millis(1500);
 /// Enough for an engine that has nothing left but what its background threads do.
 pub const SHORT: Duration = Duration::from_millis(300);
 /// The share of a core that an idle engine stays under.
-const IDLE: f64 = 0.1;
-/// One that commits often is never that idle.
+const IDLE: f64 = 0.2;
+/// After its last write, for one that is never that idle.
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 /// Waits until the engine has committed `records` of input, and all that follows from them.

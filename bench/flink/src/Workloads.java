@@ -103,12 +103,18 @@ record Workloads(TableEnvironment tables, String broker, String prefix, long lin
     return write(Kind.TABLE, JOINED_COLUMNS, JOINED + on);
   }
 
+  /**
+   * The group's offsets only tell the driver how far Flink has read. Those of a checkpoint would
+   * come 10 s late once the input ends, and all that idle time would be counted.
+   */
   private void source(String topic, Kind kind, String columns, String format) {
     String start = kind == Kind.STREAM ? ", 'scan.startup.mode' = 'earliest-offset'" : "";
     String options =
         """
         'properties.group.id' = '%s.flink', 'properties.isolation.level' = 'read_committed',
-        'properties.max.poll.records' = '5000', 'properties.receive.buffer.bytes' = '1048576'"""
+        'properties.max.poll.records' = '5000', 'properties.receive.buffer.bytes' = '1048576',
+        'properties.commit.offsets.on.checkpoint' = 'false',
+        'properties.enable.auto.commit' = 'true', 'properties.auto.commit.interval.ms' = '250'"""
             .formatted(prefix);
     declare(topic.substring(0, 1), topic, kind, "k STRING, " + columns, format, options + start);
   }

@@ -19,6 +19,9 @@ use crate::{Options, trial};
 
 /// Records a millisecond.
 const RATE: u64 = 10;
+/// Milliseconds between sends. A request for each record would swamp the broker, and this keeps in
+/// step with no commit interval.
+const TICK: u64 = 7;
 /// Milliseconds between commits.
 const USUAL_INTERVAL: i64 = 30;
 const SHORTER_INTERVALS: [i64; 2] = [10, 3];
@@ -113,7 +116,7 @@ fn time(
 ) -> Result<Vec<f64>> {
     let (mut delays, start) = (vec![None; records.len()], Instant::now());
     // A record is timed from when it was due, so a driver that falls behind hides nothing.
-    let due = |n: u64| start + Duration::from_millis(n / RATE);
+    let due = |n: u64| start + Duration::from_millis(n / RATE / TICK * TICK);
     scope(|scope| {
         let sender = scope.spawn(|| {
             for (record, n) in records.iter().zip(0..) {

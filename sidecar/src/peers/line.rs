@@ -13,6 +13,8 @@ pub const PATIENCE: Duration = Duration::from_secs(3);
 const BRIEF_PATIENCE: Duration = Duration::from_millis(750);
 /// How many turns of the event loop a question may wait for others.
 const GATHERING_TURNS: usize = 4;
+/// Past this many unanswered calls, a worker is asked no more.
+const LONGEST_LINE: usize = 16_384;
 pub const SILENT: &str = "it does not answer";
 
 pub type Answer = Result<Page, Refusal>;
@@ -24,8 +26,8 @@ pub enum Patience {
     Full,
 }
 
-/// No call has a timer of its own, since the oldest says all that there is to know. It also bounds
-/// the line: none is longer than the calls of [`PATIENCE`].
+/// No call has a timer of its own. The oldest is timed, from when it became the oldest, so a worker
+/// that is busy is not taken to be silent.
 #[derive(Default)]
 pub struct Line {
     state: Mutex<State>,
@@ -43,7 +45,8 @@ struct State {
 }
 
 struct Call {
-    asked: Instant,
+    /// When it was asked, or when the call before it was answered.
+    since: Instant,
     patience: Patience,
     /// Absent once its caller has been let go.
     reply: Option<oneshot::Sender<Answer>>,
@@ -59,18 +62,18 @@ impl Line {
     ) -> oneshot::Receiver<Answer> {
         let ((reply, answer), now) = (oneshot::channel(), Instant::now());
         let State { calls, unsent, down } = &mut *self.state.lock();
-        let is_suspect = || calls.front().is_some_and(|it| now >= it.asked + BRIEF_PATIENCE);
+        let is_suspect = || calls.front().is_some_and(|it| now >= it.since + BRIEF_PATIENCE);
         if let Some((refusal, wanted)) = down {
             *wanted = now;
             drop(reply.send(Err(refusal.clone())));
-        } else if patience == Patience::Full || !is_suspect() {
+        } else if calls.len() < LONGEST_LINE && (patience == Patience::Full || !is_suspect()) {
             if calls.is_empty() {
                 self.has_calls.notify_one();
             }
             if unsent.is_empty() {
                 self.has_unsent.notify_one();
             }
-            calls.push_back(Call { asked: now, patience, reply: Some(reply) });
+            calls.push_back(Call { since: now, patience, reply: Some(reply) });
             frame(unsent, |out| stamp.question(read, out));
         }
         answer
@@ -102,27 +105,31 @@ impl Line {
 
     /// Answers the oldest call, and says whether there was one.
     pub fn answer(&self, answer: Answer) -> bool {
-        let call = self.state.lock().calls.pop_front();
+        let calls = &mut self.state.lock().calls;
+        let call = calls.pop_front();
+        if let Some(next) = calls.front_mut() {
+            next.since = Instant::now();
+        }
         call.map(|call| call.reply.map(|reply| reply.send(answer))).is_some()
     }
 
-    /// Waits until a call has gone unanswered for [`PATIENCE`]. Those who have others to ask are
+    /// Waits until no call has been answered for [`PATIENCE`]. Those who have others to ask are
     /// let go before that.
     pub async fn silence(&self) {
         loop {
-            let oldest = self.state.lock().calls.front().map(|call| call.asked);
-            let Some(asked) = oldest else {
+            let oldest = self.state.lock().calls.front().map(|call| call.since);
+            let Some(since) = oldest else {
                 self.has_calls.notified().await;
                 continue;
             };
             let now = Instant::now();
-            if now >= asked + PATIENCE {
+            if now >= since + PATIENCE {
                 return;
-            } else if now < asked + BRIEF_PATIENCE {
-                sleep_until(asked + BRIEF_PATIENCE).await;
+            } else if now < since + BRIEF_PATIENCE {
+                sleep_until(since + BRIEF_PATIENCE).await;
             } else {
                 self.let_brief_calls_go();
-                sleep_until((asked + PATIENCE).min(now + BRIEF_PATIENCE)).await;
+                sleep_until((since + PATIENCE).min(now + BRIEF_PATIENCE)).await;
             }
         }
     }
@@ -154,5 +161,22 @@ impl Line {
 
     pub fn reopen(&self) {
         self.state.lock().down = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_worker_is_silent_from_its_last_answer_and_not_from_the_question() {
+        let line = Line::default();
+        let since = Instant::now() - PATIENCE;
+        let overdue = [(); 2].map(|()| Call { since, patience: Patience::Full, reply: None });
+        line.state.lock().calls.extend(overdue);
+        assert!(futures::poll!(Box::pin(line.silence())).is_ready());
+
+        line.answer(Err(Refusal::unable("it is an answer")));
+        assert!(futures::poll!(Box::pin(line.silence())).is_pending());
     }
 }

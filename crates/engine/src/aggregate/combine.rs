@@ -45,7 +45,9 @@ impl Operator for Combine {
         self.rows += 1;
         self.buffer.clear();
         key::write(change.key, &mut self.buffer);
-        self.panes.add(&self.buffer, change, &rules.calls.share(change, next.failures)?, next)
+        let (id, _) = self.panes.open(&self.buffer, change.time, next.cx.state)?;
+        self.panes.add(id, change, &rules.calls.share(change, next.failures)?, next);
+        Ok(())
     }
 
     fn flush(&mut self, next: &mut Next<'_, '_>) -> Outcome {

@@ -8,6 +8,7 @@ use weir_types::Timestamp;
 use weir_types::pack::Corrupt;
 
 use super::{Calls, Hops, Share, Totals};
+use crate::State;
 use crate::flow::{Change, HeldHeaders, Next, Outcome};
 use crate::state::{Codec, Id, Ledger, Store, read_ordered, write_ordered};
 
@@ -23,6 +24,7 @@ pub(crate) struct Pane {
     pub totals: Totals,
     pub latest: Timestamp,
     pub headers: HeldHeaders,
+    has_rows: bool,
 }
 
 impl Codec for PaneRules {
@@ -46,8 +48,8 @@ pub(crate) struct Panes {
     pub rules: Rc<PaneRules>,
     pub store: Store<PaneRules>,
     width: Option<i64>,
-    /// Those that hold rows, in the order of their first.
-    filled: Vec<Id>,
+    /// In the order of their opening.
+    opened: Vec<Id>,
     buffer: Vec<u8>,
 }
 
@@ -55,49 +57,55 @@ impl Panes {
     pub fn new(rules: Rc<PaneRules>, ledger: &Rc<Ledger>) -> Self {
         let width = rules.hops.map(|hops| gcd(hops.size, hops.advance));
         let store = Store::transient(rules.clone(), ledger);
-        Self { rules, store, width, filled: Vec::new(), buffer: Vec::new() }
+        Self { rules, store, width, opened: Vec::new(), buffer: Vec::new() }
     }
 
-    /// `key` is that of the change, in its canonical encoding.
+    /// Finds the pane of a canonical key at a time, and says whether it is new.
     #[inline]
-    pub fn add(
-        &mut self,
-        key: &[u8],
-        change: &Change<'_>,
-        share: &Share<'_>,
-        next: &Next<'_, '_>,
-    ) -> Outcome {
+    pub fn open(&mut self, key: &[u8], time: Timestamp, state: &dyn State) -> Outcome<(Id, bool)> {
         self.buffer.clear();
-        write_ordered(self.width.map_or(0, |width| change.time.0 / width), &mut self.buffer);
+        write_ordered(self.width.map_or(0, |width| time.0 / width), &mut self.buffer);
         self.buffer.extend_from_slice(key);
-        let (id, calls) = (self.store.place(&self.buffer, next.cx.state)?, &self.rules.calls);
+        let id = self.store.place(&self.buffer, state)?;
+        let is_new = self.store.value(id).is_none();
+        if is_new {
+            self.store.edit(id, |pane| *pane = Some(Pane::default()));
+            self.opened.push(id);
+        }
+        Ok((id, is_new))
+    }
+
+    #[inline]
+    pub fn add(&mut self, id: Id, change: &Change<'_>, share: &Share<'_>, next: &Next<'_, '_>) {
+        let calls = &self.rules.calls;
         self.store.edit(id, |pane| {
-            let pane = pane.get_or_insert_with(|| {
-                self.filled.push(id);
-                Pane { totals: calls.start(), ..Pane::default() }
-            });
+            let pane = pane.get_or_insert_default();
+            if !std::mem::replace(&mut pane.has_rows, true) {
+                pane.totals = calls.start();
+            }
             pane.latest = pane.latest.max(change.time);
             pane.headers = HeldHeaders::of(change, next);
             calls.add(&mut pane.totals, share, next.failures);
         });
-        Ok(())
     }
 
     pub fn len(&self) -> usize {
-        self.filled.len()
+        self.opened.len()
     }
 
     pub fn put_earlier_first(&mut self) {
-        self.filled.sort_by_cached_key(|&id| read_ordered(&mut self.store.key(id)).ok());
+        self.opened.sort_by_cached_key(|&id| read_ordered(&mut self.store.key(id)).ok());
     }
 
-    /// Gives up each pane, with its canonical key.
+    /// Gives up each pane that has rows, with its canonical key.
     pub fn drain(&mut self, mut visit: impl FnMut(&[u8], Pane) -> Outcome) -> Outcome {
-        for id in self.filled.drain(..) {
+        for id in self.opened.drain(..) {
             let pane = self.store.take(id).ok_or(Corrupt)?;
             let mut key = self.store.key(id);
             read_ordered(&mut key)?;
-            visit(key, pane)?;
+            if pane.has_rows {
+                visit(key, pane)?;
+            }
             self.store.remove(id);
         }
         Ok(())

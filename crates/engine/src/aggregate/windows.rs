@@ -177,7 +177,11 @@ impl Operator for TimeWindows {
         match &mut self.panes {
             // A window takes the headers of its last row, which its panes could not tell it.
             Some(panes) if !is_late && headers.is_empty() => {
-                panes.add(&self.key, change, &share, next)?;
+                match panes.open(&self.key, change.time, next.cx.state)? {
+                    (id, false) => panes.add(id, change, &share, next),
+                    // The first row makes the windows, so their memory is counted from now.
+                    (_, true) => self.windows.add(&self.key, first, change, &share, next)?,
+                }
             }
             _ => {
                 self.pass_panes_on(next)?;

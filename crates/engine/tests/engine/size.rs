@@ -71,6 +71,15 @@ fn what_expires_within_its_transaction_takes_no_memory() {
 }
 
 #[test]
+fn the_memory_of_hopping_windows_is_counted_before_the_commit_takes_it() {
+    let mut rig = Rig::new(&windowed("HOPPING (SIZE 1 HOUR, ADVANCE BY 1 MINUTE)", "CHANGES"));
+    (0..300).for_each(|n| rig.feed(0, &format!("key-{}", n % 100), "g,1", 1 << 30));
+    let counted = rig.task.changed_bytes();
+    assert_eq!(rig.commit().sink.len(), 6_000);
+    assert!(rig.task.memory() <= counted);
+}
+
+#[test]
 fn a_record_of_a_hot_key_costs_a_few_reads_and_writes_however_much_is_retained() {
     for sql in queries(5_000) {
         let mut rig = Rig::new(&sql);

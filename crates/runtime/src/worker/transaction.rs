@@ -241,7 +241,9 @@ impl Output for Emitter<'_, '_> {
             };
             let message =
                 format!("{place} is bad ({label}): {detail}; accepting makes it a dead letter");
-            let incident = Incident::new(IncidentKind::BadRecord, place, message);
+            // The rows of a shuffle's record are accepted one by one.
+            let facts = format!("{place} {}", self.cause.and_then(|it| it.within).unwrap_or(0));
+            let incident = Incident::new(IncidentKind::BadRecord, facts, message);
             if let Err(incident) = incident.unless_in(&deployment.accepted) {
                 self.transaction.refused.get_or_insert(incident);
             }

@@ -19,7 +19,7 @@ use weir_types::{Partition, Timestamp};
 const ROUNDS: usize = 3;
 
 /// A name, the topics that take turns to get a record, and a query.
-const QUERIES: [(&str, &[&str], &str); 16] = [
+const QUERIES: [(&str, &[&str], &str); 21] = [
     ("a copy, to compare", &["a"], "STREAM r AS SELECT k, v FROM a"),
     ("a sum, to compare", &["a"], "TABLE r AS SELECT k, SUM(v) FROM a GROUP BY k"),
     (
@@ -61,6 +61,19 @@ const QUERIES: [(&str, &[&str], &str); 16] = [
         &["t", "a", "a", "a", "a", "a", "a", "a"],
         "STREAM r AS SELECT /*+ BROADCAST(t) */ a.k, t.v FROM a LEFT JOIN t ON a.g = t.k",
     ),
+    (
+        "foreign-key join",
+        &["t", "t", "t", "u"],
+        "TABLE r AS SELECT t.k, t.v, u.v FROM t JOIN u ON t.g = u.k",
+    ),
+    (
+        "three-way join",
+        &["t", "u", "a", "a"],
+        "STREAM r AS SELECT a.g, t.v, u.v FROM a JOIN t ON a.k = t.k JOIN u ON a.g = u.k",
+    ),
+    ("TOPK of 1,000", &["a"], "TABLE r AS SELECT TOPK(v, 1000) FROM a"),
+    ("COLLECT_LIST", &["a"], "TABLE r AS SELECT g, COLLECT_LIST(v) FROM a GROUP BY g"),
+    ("COLLECT_SET, one group", &["a"], "TABLE r AS SELECT COLLECT_SET(g % 1000) FROM a"),
     ("TTL of groups", &["a"], "TABLE r AS SELECT k, SUM(v) FROM a GROUP BY k TTL 5 SECONDS"),
     ("TTL of a table", &["t"], "TABLE r AS SELECT k, v FROM t TTL 5 SECONDS"),
 ];

@@ -13,7 +13,7 @@ use crate::workloads::Side;
 use crate::{Options, usage};
 
 /// A worker's reader and writer each have this fraction of its memory.
-const QUEUE_SHARE: usize = 32;
+const QUEUE_SHARE: usize = 128;
 
 /// Where each topic ended before a round.
 pub struct Floor {

@@ -104,7 +104,7 @@ pub(crate) fn extends(new: &Relation, old: &Relation) -> bool {
 }
 
 /// Whether each column that the two have in common is found in the records of either.
-fn is_read_by_name(a: &Relation, b: &Relation) -> bool {
+pub(crate) fn is_read_by_name(a: &Relation, b: &Relation) -> bool {
     let format = &a.value_format;
     let is_positional =
         matches!(format.kind, FormatKind::Kafka | FormatKind::Delimited | FormatKind::ProtobufNosr);

@@ -89,8 +89,7 @@ pub fn fallbacks(
 ) -> Vec<Program> {
     let Some(record @ Record { deployment, next, .. }) = record else { return Vec::new() };
     let next = next.as_deref().cloned();
-    if deployment.is_held() && next.is_some() {
-        // No other plan is known to read what its source writes next.
+    if neighbours.promised(record).is_some() {
         return Vec::from_iter(next);
     }
     let next = next.filter(|next| {

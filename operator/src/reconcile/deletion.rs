@@ -44,14 +44,14 @@ impl Deletion<'_> {
     pub async fn erase(self) -> Result<(), Problem> {
         let (world, instance) = (self.world, &self.owner.instance);
         // A namespace takes its own objects with it, and the right to delete them.
-        let (is_doomed, began) = (world.is_doomed(self.query), Instant::now());
+        let is_doomed = world.is_doomed(self.query);
         for set in world.stateful_sets.of(instance).iter().filter(|_| !is_doomed) {
             self.objects.delete(&**set).await?;
         }
         // Pods on a lost node linger. They are fenced before anything is deleted.
         timeout(RECHECK, self.settled(is_doomed)).await.ok();
         if self.is_wanted() {
-            self.erase_topics(began).await?;
+            self.erase_topics().await?;
         }
         for claim in world.volumes.of(instance).iter().filter(|_| !is_doomed && self.is_wanted()) {
             self.objects.delete(&**claim).await?;
@@ -74,7 +74,7 @@ impl Deletion<'_> {
         }
     }
 
-    async fn erase_topics(&self, began: Instant) -> Result<(), Problem> {
+    async fn erase_topics(&self) -> Result<(), Problem> {
         let record = self.world.records.read().get(&self.owner.instance).cloned();
         let reported = self.status.query_id.as_deref().and_then(parse_identity);
         let query = record.map(|record| record.deployment.query.clone()).or(reported);
@@ -84,7 +84,7 @@ impl Deletion<'_> {
             }
             return Ok(());
         }
-        let elsewhere = self.used_elsewhere(began).await?;
+        let elsewhere = self.used_elsewhere().await?;
         if !self.is_wanted() {
             return Ok(());
         }
@@ -107,8 +107,8 @@ impl Deletion<'_> {
     }
 
     /// Another cluster may have taken over the readers of a topic that was made here. Deletions
-    /// that `began` before one search share it.
-    async fn used_elsewhere(&self, began: Instant) -> Result<BTreeSet<String>, Problem> {
+    /// that ask before one search begins share it.
+    async fn used_elsewhere(&self) -> Result<BTreeSet<String>, Problem> {
         let uses = self.uses();
         if uses.has_successor || self.created.keys().all(|topic| uses.need(topic)) {
             return Ok(BTreeSet::new());
@@ -118,7 +118,7 @@ impl Deletion<'_> {
         let owner = link.owner.clone();
         let search =
             link.call(move |log| kafka::used_elsewhere(log, &log.topics()?, &prefix, &owner));
-        link.used_elsewhere.after(began, search).await
+        link.used_elsewhere.after(Instant::now(), search).await
     }
 
     fn uses(&self) -> Uses {

@@ -1,12 +1,12 @@
 //! Takes a query that has been deployed one step towards the request.
 
-use weir_plan::{Change, Plan, carried, compare};
+use weir_plan::{Change, Plan, Relation, carried, compare};
 
 use super::follow::{Follower, Verdict};
 use super::placement::Placement;
 use super::reports::Reports;
 use super::{CoPartitioning, Refusal, Request, first, layout, moves, rebuild, switch};
-use crate::{Deployment, Following, Incident, IncidentKind, Mode, Offsets};
+use crate::{Deployment, Following, Incident, IncidentKind, Mode, Offsets, can_read};
 
 pub fn after(
     previous: &Deployment,
@@ -64,19 +64,36 @@ fn step(
         _ => {}
     }
     let rebuilds = is_asked || is_displaced || change == Change::Refills;
+    // An aggregate that is carried over goes on reading all that it did.
+    let is_written = |it: &&Relation| request.shapes.iter().any(|of| of.now.name == it.name);
+    let lacking = request.plan.sources().filter(is_written).find(|it| !can_read(&plan, it));
+    if let Some(source) = lacking.filter(|_| !rebuilds && request.origin != previous.origin) {
+        let reason = format!("its state has totals of columns that {} no longer has", source.name);
+        return Err(Refusal::NeedsRebuild(reason));
+    }
     let wanted = if rebuilds { &request.plan } else { &plan };
     let follower =
         Follower { previous, wanted, rebuilds, is_displaced, reports, request, placement };
+    let old = |unreadable| rebuild::Old { deployment: previous, is_displaced, unreadable };
     let unreadable = match follower.verdict()? {
         Verdict::Wait(mode, following) => {
+            // A writer takes this for a promise, so what could refuse the plan later is asked now.
+            match (previous.is_held(), rebuilds) {
+                (true, _) => {}
+                (false, true) => {
+                    _ = old(Default::default()).successor(reports, request, placement)?
+                }
+                (false, false) => {
+                    layout::fit(&mut Deployment { plan, ..next.clone() }, request, placement)?;
+                }
+            }
             return Ok(Deployment { mode, following: Some(following), rebuild: None, ..next });
         }
         Verdict::Go { unreadable } => unreadable,
     };
     next.following = (!unreadable.is_empty()).then(Following::default);
     if rebuilds {
-        let old = rebuild::Old { deployment: previous, is_displaced, unreadable };
-        return rebuild::step(&old, next, reports, request, placement);
+        return rebuild::step(&old(unreadable), next, reports, request, placement);
     }
 
     next.rebuild = None;

@@ -13,8 +13,10 @@ use super::placement::Placement;
 use super::reports::Reports;
 use super::switch::is_any_before;
 use super::{Refusal, Request, Start, history, rebuild};
-use crate::shape::{can_read, extends, scans};
-use crate::{Deployment, Era, Following, Incident, IncidentKind, Mode, Offsets, Shapes};
+use crate::shape::{can_read, extends, is_read_by_name, scans};
+use crate::{
+    Deployment, Era, Following, Incident, IncidentKind, LogError, Mode, Offsets, Position, Shapes,
+};
 
 /// A query on its way from the plan of `previous` to `wanted`, which may be the same.
 pub struct Follower<'a> {
@@ -39,8 +41,11 @@ impl Follower<'_> {
     pub fn verdict(&self) -> Result<Verdict, Refusal> {
         let Self { previous, wanted, request, .. } = *self;
         let old = &previous.plan;
-        if let Some(following) = previous.following.as_ref().filter(|_| self.has_lost_a_writer()) {
-            return Ok(Verdict::Wait(previous.mode.clone(), following.clone()));
+        if let Some((following, topic)) = previous.following.as_ref().zip(self.lost_topic()) {
+            if request.upstreams.contains_key(topic) {
+                return Ok(Verdict::Wait(previous.mode.clone(), following.clone()));
+            }
+            self.unless_accepted(topic, "has lost the query that knew where its columns change")?;
         }
         let (mut following, mut must_wait) = (Following::default(), false);
         // How far the old plan must read, and how far it can.
@@ -91,13 +96,14 @@ impl Follower<'_> {
         Ok(Verdict::Wait(mode, following))
     }
 
-    /// While a writer's resource is being renamed, nothing is known of its columns.
-    fn has_lost_a_writer(&self) -> bool {
-        let is_lost = |source: &Relation| {
-            self.previous.upstreams.contains_key(&source.topic.name)
-                && self.request.shapes.iter().all(|it| it.now.topic.name != source.topic.name)
+    /// A source of whose columns nothing is known now, as while its resource is being renamed.
+    fn lost_topic(&self) -> Option<&str> {
+        let is_lost = |topic: &&str| {
+            self.previous.upstreams.contains_key(*topic)
+                && self.request.shapes.iter().all(|it| it.now.topic.name != *topic)
         };
-        self.previous.plan != *self.wanted && self.wanted.sources().any(is_lost)
+        let lost = self.wanted.sources().map(|it| it.topic.name.as_str()).find(is_lost);
+        lost.filter(|_| self.previous.plan != *self.wanted)
     }
 
     fn only_old_reads(&self, relation: &Relation) -> bool {
@@ -109,16 +115,10 @@ impl Follower<'_> {
         scans(&self.previous.plan, now).next().is_some() && self.only_old_reads(now)
     }
 
-    fn looks_up(&self, table: &Relation) -> bool {
-        drivers(self.wanted).all(|source| source.name != table.name)
-    }
-
     /// How far the old plan must have read for the new one to have no use for the rows of `era`.
     fn end_of(&self, era: &Era, is_stranded: bool) -> Result<Offsets, Refusal> {
-        if self.looks_up(&era.relation) && !is_stranded {
-            // A stream's row finds the table as of its own time.
-            let time = Start::Time(era.time.max(Default::default()));
-            return locate(&time, drivers(self.wanted), self.placement);
+        if looks_up(self.wanted, &era.relation) && !is_stranded {
+            return after_lookups(era, self.wanted, self.placement);
         }
         // New state reads a table from its start, and shows what it has where the old one stops.
         let rewritten = era.rewritten.as_ref().filter(|_| self.rebuilds && !is_stranded);
@@ -131,8 +131,9 @@ impl Follower<'_> {
             return Ok(());
         };
         let (topic, awaits) = (&source.topic.name, self.awaits(shapes));
-        let mut old =
-            shapes.eras.iter().filter(|era| self.only_old_reads(&era.relation)).peekable();
+        let is_unfit = |era: &&Era| is_misread(era, self.wanted, &shapes.now);
+        let is_old = |era: &&Era| self.only_old_reads(&era.relation) || is_unfit(era);
+        let mut old = shapes.eras.iter().filter(is_old).peekable();
         if self.rebuilds
             && (awaits || old.peek().is_some())
             && let Some(from) =
@@ -141,9 +142,23 @@ impl Follower<'_> {
         {
             self.unless_accepted(topic, "has rows in old columns, and a rebuild reads them again")?;
         }
+        // The columns may have changed more than once while the query had no resource.
+        for era in shapes.eras.iter().filter(is_unfit).filter(|_| is_never_rewritten(source)) {
+            let until = Offsets::from([(topic.clone(), era.until.clone())]);
+            if !can_read(&self.previous.plan, &era.relation)
+                && begins_before(self.previous, &until, self.placement)?
+                && !self.reports.have_read(self.previous, &until)?
+            {
+                // A first deployment's incident has the same name, so it is accepted only once.
+                unless_accepted(self.request, 0, topic, "has unread rows in other columns")?;
+            }
+        }
         if awaits && !can_read(&self.previous.plan, source) {
-            let way = "so add the new column in one commit and drop the old one in a later";
-            if self.looks_up(source) {
+            let way = match is_read_by_name(source, source) {
+                true => "so add the new column in one commit and drop the old one in a later",
+                false => "and its format has no names, so write the new columns to a new topic",
+            };
+            if looks_up(self.wanted, source) {
                 self.unless_accepted(topic, &format!("is looked up as of earlier times, {way}"))?;
             }
             if self.request.shapes.iter().filter(|it| it.now.topic.name == *topic).count() > 1 {
@@ -158,28 +173,68 @@ impl Follower<'_> {
     }
 }
 
-/// Refuses a new query that would begin with a stream's rows from before a column was replaced.
+/// Refuses a new query whose results would rest on rows from before a column was replaced.
 pub fn check_first(
     first: &Deployment,
     request: &Request,
     placement: &Placement<'_>,
-) -> Result<(), Incident> {
-    let is_read =
-        |it: &Shapes| it.now.kind == RelationKind::Stream && can_read(&first.plan, &it.now);
-    for Shapes { eras, now, .. } in current(&request.shapes, placement).into_iter().filter(is_read)
-    {
-        let from = first.history.get(&now.topic.name).map_or(&[][..], |it| &it.offsets);
-        let is_misread = |era: &Era| {
-            !can_read(&first.plan, &era.relation)
-                && !extends(&now, &era.relation)
-                && is_any_before(from, &era.until)
-        };
-        if eras.iter().any(is_misread) {
-            let fact = "has rows in old columns, which a later `startFrom` would pass over";
-            unless_accepted(request, 0, &now.topic.name, fact)?;
+) -> Result<(), Refusal> {
+    for Shapes { eras, now, .. } in current(&request.shapes, placement) {
+        for era in eras.iter().filter(|era| is_misread(era, &first.plan, &now)) {
+            let until = if is_never_rewritten(&now) {
+                Offsets::from([(now.topic.name.clone(), era.until.clone())])
+            } else if looks_up(&first.plan, &now) {
+                after_lookups(era, &first.plan, placement)?
+            } else {
+                continue;
+            };
+            if begins_before(first, &until, placement)? {
+                let fact = match now.window {
+                    Some(_) => "has closed windows in old columns",
+                    None => "has rows in old columns, which a later `startFrom` would pass over",
+                };
+                unless_accepted(request, 0, &now.topic.name, fact)?;
+            }
         }
     }
     Ok(())
+}
+
+/// Whether `plan` reads what is written `now`, and lacks more in `era` than columns added since.
+fn is_misread(era: &Era, plan: &Plan, now: &Relation) -> bool {
+    can_read(plan, now) && !can_read(plan, &era.relation) && !extends(now, &era.relation)
+}
+
+/// A plain table's rows are all written again when its columns change.
+fn is_never_rewritten(source: &Relation) -> bool {
+    source.kind == RelationKind::Stream || source.window.is_some()
+}
+
+fn looks_up(plan: &Plan, table: &Relation) -> bool {
+    drivers(plan).all(|source| source.name != table.name)
+}
+
+/// From where a stream's rows, which find a table as of their own time, find none of `era`.
+fn after_lookups(era: &Era, plan: &Plan, placement: &Placement<'_>) -> Result<Offsets, Refusal> {
+    locate(&Start::Time(era.time.max(Default::default())), drivers(plan), placement)
+}
+
+/// Whether the input of a query takes in anything before `until`.
+fn begins_before(
+    query: &Deployment,
+    until: &Offsets,
+    placement: &Placement<'_>,
+) -> Result<bool, LogError> {
+    for (topic, until) in until {
+        let from = match query.history.get(topic) {
+            Some(history) => history.offsets.clone(),
+            None => placement.log.offsets(topic, until.len() as u32, Position::Start)?,
+        };
+        if is_any_before(&from, until) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn unless_accepted(request: &Request, state: u32, topic: &str, fact: &str) -> Result<(), Incident> {

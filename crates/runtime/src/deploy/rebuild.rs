@@ -34,6 +34,31 @@ impl Old<'_> {
         }
         cut
     }
+
+    /// How far `new` is to read. A source that the old state does not read is taken up to its end.
+    fn cut(
+        &self,
+        new: &Deployment,
+        reports: &Reports<'_>,
+        placement: &Placement<'_>,
+    ) -> Result<Offsets, Refusal> {
+        let mut cut = locate(&Start::Latest, drivers(&new.plan), placement)?;
+        cut.extend(self.share(reports.positions(self.deployment)?));
+        Ok(cut)
+    }
+
+    /// The new state, in its first round.
+    pub fn successor(
+        &self,
+        reports: &Reports<'_>,
+        request: &Request,
+        placement: &Placement<'_>,
+    ) -> Result<Deployment, Refusal> {
+        let mut new = layout::fresh(request, placement, self.deployment.newest_version)?;
+        let until = self.cut(&new, reports, placement)?;
+        history::replay(self.deployment, &mut new, &until, reports, request, placement)?;
+        Ok(Deployment { mode: Mode::Rebuilding { until, gap: u64::MAX }, ..new })
+    }
 }
 
 /// `next` is the old deployment, restaffed.
@@ -46,12 +71,7 @@ pub fn step(
 ) -> Result<Deployment, Refusal> {
     let (previous, is_stuck) = (old.deployment, old.is_displaced || !old.unreadable.is_empty());
     let stopped = Mode::Draining { until: Offsets::new() };
-    // A source that the old state does not read is taken up to its end.
-    let cut = |new: &Deployment| {
-        let mut cut = locate(&Start::Latest, drivers(&new.plan), placement)?;
-        cut.extend(old.share(reports.positions(previous)?));
-        Ok::<_, Refusal>(cut)
-    };
+    let cut = |new: &Deployment| old.cut(new, reports, placement);
     let mut new = match next.rebuild.take() {
         Some(new)
             if is_of(&new, request) && edit::displacement(&new, request, placement)?.is_none() =>
@@ -59,10 +79,7 @@ pub fn step(
             new
         }
         _ => {
-            let mut new = layout::fresh(request, placement, previous.newest_version)?;
-            let until = cut(&new)?;
-            history::replay(previous, &mut new, &until, reports, request, placement)?;
-            new.mode = Mode::Rebuilding { until, gap: u64::MAX };
+            let new = old.successor(reports, request, placement)?;
             return Ok(Deployment {
                 mode: if is_stuck { stopped } else { Mode::Live },
                 newest_version: new.state_version,

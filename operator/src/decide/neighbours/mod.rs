@@ -30,6 +30,20 @@ impl<'a> Neighbours<'a> {
         self.records.get(instance).map(|record| &**record)
     }
 
+    /// The plan that a query must go on to, since no other is known to read what a source writes next.
+    pub fn promised(self, record: &'a Record) -> Option<&'a Plan> {
+        let (next, running) = (&record.next.as_ref()?.plan, &record.deployment.plan);
+        let is_lost = |source: &Relation| {
+            let writer = self.catalog.holders.get(&source.name).and_then(|it| self.record(it));
+            writer.is_some_and(|writer| self.will_strand(writer, running))
+        };
+        (record.deployment.is_held() || running.sources().any(is_lost)).then_some(next)
+    }
+
+    fn will_strand(self, writer: &'a Record, plan: &Plan) -> bool {
+        self.promised(writer).is_some_and(|next| !can_read(plan, subject(next)))
+    }
+
     /// A plan reads what the specs upstream describe, so those must be running first. The exception
     /// is a reader that could not read them with the plan that it has: its writer waits for it.
     pub fn check_sources(self, plan: &Plan, running: Option<&Record>) -> Result<(), Problem> {
@@ -40,10 +54,15 @@ impl<'a> Neighbours<'a> {
             let entry = &self.catalog.entries[holder];
             let Ok(wanted) = &entry.subject else { continue };
             let is_written = wanted.plan.as_ref().is_some_and(|it| it.sink.written().is_some());
-            let is_there = |writer: &Record| match &writer.deployment.announced {
+            let is_there = |writer: &'a Record| match &writer.deployment.announced {
+                _ if self.will_strand(writer, plan) => false,
                 // The writer may be switching at this moment.
                 Some(next) if is_held => same_records(&next.relation, source),
                 _ if same_records(writer.subject(), source) => true,
+                // The writer may be waiting for another, which is waiting for this reader.
+                _ if writer.plans().any(|it| same_records(subject(it), source)) => {
+                    !is_held && running.is_some()
+                }
                 _ => !is_held && running.is_some_and(|it| !can_read(&it.plan, source)),
             };
             if is_written

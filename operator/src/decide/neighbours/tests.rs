@@ -85,6 +85,56 @@ fn a_rename_is_reverted_or_made_another_at_any_step() {
     }
 }
 
+/// Looks at each in turn, and says whether all then run their specs.
+fn go_round(shop: &mut Shop, names: &[&str], rounds: usize) -> bool {
+    for name in names.iter().cycle().take(rounds * names.len()) {
+        shop.look(name);
+        shop.work(name);
+    }
+    names.iter().all(|name| {
+        let deployment = &shop.record(name).unwrap().deployment;
+        deployment.origin == shop.entry(name).origin && deployment.transition().is_none()
+    })
+}
+
+#[test]
+fn a_rename_down_a_chain_is_reverted_at_any_step() {
+    let put = |shop: &mut Shop, name: &str| {
+        let middle = format!("CREATE STREAM middle AS SELECT id, {name} FROM large;");
+        let [large, copy] = calling(name);
+        shop.put("large", &large).put("middle", &middle);
+        shop.put("copy", &copy.replace("large", "middle"));
+    };
+    for order in [["large", "middle", "copy"], ["copy", "middle", "large"]] {
+        for steps in 0..9 {
+            let mut shop = Shop::default();
+            put(shop.put("orders", ORDERS), "amount");
+            shop.start("orders").start("large").start("middle").start("copy");
+            put(&mut shop, "net");
+            go_round(&mut shop, &order, steps);
+            put(&mut shop, "amount");
+            assert!(go_round(&mut shop, &order, 20), "{order:?} after {steps} steps");
+        }
+    }
+}
+
+#[test]
+fn a_rename_reaches_a_reader_of_both_the_writer_and_another_of_its_readers() {
+    let put = |shop: &mut Shop, name: &str| {
+        let both = format!(
+            "CREATE STREAM copied AS SELECT id, {name} AS n FROM large \
+             UNION ALL SELECT id, 0 AS n FROM middle;"
+        );
+        shop.put("large", &calling(name)[0]).put("copy", &both);
+    };
+    let mut shop = Shop::default();
+    shop.put("orders", ORDERS).put("middle", "CREATE STREAM middle AS SELECT * FROM large;");
+    put(&mut shop, "amount");
+    shop.start("orders").start("large").start("middle").start("copy");
+    put(&mut shop, "net");
+    assert!(go_round(&mut shop, &["large", "middle", "copy"], 20));
+}
+
 #[test]
 fn a_writer_runs_on_while_its_reader_is_suspended() {
     let mut pair = Pair::running();

@@ -266,6 +266,88 @@ fn a_new_query_takes_an_added_column_as_null_in_older_rows_and_not_a_renamed_one
     }
 }
 
+fn kind(outcome: Result<impl Sized, Refusal>) -> Option<IncidentKind> {
+    if let Err(Refusal::Incident(incident)) = outcome { Some(incident.kind) } else { None }
+}
+
+#[test]
+fn a_new_query_is_refused_the_old_columns_of_closed_windows_and_of_rows_that_it_looks_up() {
+    let windows =
+        "TABLE mid AS SELECT k, MAX(n) AS old FROM s WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY k";
+    let table = "TABLE out AS SELECT k, old AS n FROM mid";
+    for (writer, reader, is_refused) in
+        [(windows, table, true), (TABLE, LOOKUP, true), (TABLE, table, false)]
+    {
+        let (mut chain, edited) = (Chain::new(&[writer]), renamed(&[writer, reader]));
+        (0..10).for_each(|_| chain.send());
+        chain.settle();
+        chain.requests[0] = edited[0].clone();
+        chain.settle();
+        let expected = is_refused.then_some(IncidentKind::ColumnsChanged);
+        assert_eq!(kind(chain.add(edited[1].clone())), expected, "{reader}");
+    }
+}
+
+#[test]
+fn a_reader_that_was_away_is_refused_the_columns_that_came_and_went() {
+    let mut chain = Chain::new(&[STREAM, COPY]);
+    chain.settle();
+    let reader = chain.requests.remove(1);
+    (chain.running.pop(), chain.runners.pop()).1.unwrap().close();
+    for edited in [renamed(&[STREAM]), requests(&[STREAM])] {
+        chain.requests = edited;
+        chain.settle();
+        chain.send();
+        chain.work(0);
+    }
+    assert_eq!(kind(chain.add(reader)), Some(IncidentKind::ColumnsChanged));
+}
+
+#[test]
+fn a_later_rebuild_is_refused_the_older_layout_of_a_format_without_names() {
+    let writer = "STREAM mid WITH (value_format='DELIMITED') AS SELECT k, n AS old FROM s";
+    let mut chain = Chain::new(&[writer, TOTALS]);
+    chain.send();
+    chain.settle();
+    chain.requests = requests(&[&writer.replace("k, ", "k, -n AS first, "), TOTALS]);
+    chain.settle();
+    chain.requests[1].state_version = 2;
+    assert_eq!(kind(chain.deploy(1)), Some(IncidentKind::ColumnsChanged));
+}
+
+#[test]
+fn a_reader_that_has_a_total_of_a_dropped_column_needs_a_rebuild() {
+    let both = [STREAM.replace("old", "old, n AS more"), TOTALS.replace("k, ", "k, SUM(more), ")];
+    let mut chain = Chain::new(&[&both[0], &both[1]]);
+    chain.requests = requests(&[STREAM, TOTALS]);
+    assert!(matches!(chain.deploy(1), Err(Refusal::NeedsRebuild(_))));
+    chain.requests[1].state_version = 2;
+    chain.settle();
+}
+
+#[test]
+fn a_reader_whose_writer_is_gone_for_good_asks_before_it_goes_on() {
+    let mut chain = Chain::new(&[STREAM, COPY]);
+    chain.requests = renamed(&[STREAM, COPY]);
+    assert!([0, 1].iter().all(|&query| chain.deploy(query).unwrap().is_some()));
+    let request = &mut chain.requests[1];
+    request.shapes.clear();
+    assert!(deploy(&chain.world.log, request).unwrap().is_held());
+    request.upstreams.clear();
+    assert_eq!(kind(deploy(&chain.world.log, request)), Some(IncidentKind::ColumnsChanged));
+}
+
+#[test]
+fn a_reader_promises_no_plan_that_would_be_refused_once_its_writer_has_changed() {
+    let mut chain = Chain::new(&[STREAM, COPY]);
+    chain.world.create("wide", 7);
+    let joined = "TABLE u (k STRING PRIMARY KEY, m INT) WITH (kafka_topic='wide', value_format='JSON'); \
+        CREATE STREAM out AS SELECT mid.k AS k, new AS n FROM mid JOIN u ON mid.k = u.k";
+    let edited = requests(&[&STREAM.replace("old", "new"), joined]).remove(1);
+    chain.requests[1] = Request { state_version: 2, ..edited };
+    assert!(matches!(chain.deploy(1), Err(Refusal::NotCoPartitioned(_))));
+}
+
 #[test]
 fn a_reader_goes_on_when_its_writer_withdraws() {
     let mut chain = Chain::new(&[STREAM, COPY]);

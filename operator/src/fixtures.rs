@@ -37,7 +37,7 @@ pub fn from<T: DeserializeOwned>(json: Value) -> T {
 }
 
 pub fn query(name: &str, sql: &str) -> Query {
-    let kind = if sql.contains("CREATE TABLE") { "MaterializedTable" } else { "StreamQuery" };
+    let kind = if sql.contains(" TABLE ") { "MaterializedTable" } else { "StreamQuery" };
     let metadata = json!({"name": name, "namespace": "shop", "uid": format!("uid-of-{name}")});
     from(json!({"kind": kind, "metadata": metadata, "spec": {"sql": sql}}))
 }

@@ -25,7 +25,7 @@ impl Records {
         self.by_query.get(query)
     }
 
-    /// The queries of every namespace whose running plan has the role.
+    /// The queries of every namespace whose running plan, or its rebuild, has the role.
     pub fn that(&self, role: Role) -> impl Iterator<Item = (&Instance, &Record)> {
         let queries = self.by_role.get(&role).into_iter().flatten();
         queries.map(|query| (query, &*self.by_query[query]))
@@ -51,7 +51,8 @@ impl Records {
 }
 
 fn roles(record: &Record) -> impl Iterator<Item = Role> {
-    let plan = &record.deployment.plan;
-    let writes = plan.sink.written().map(|sink| Role::Writes(sink.topic.name.clone()));
-    plan.sources().map(|source| Role::Reads(source.name.clone())).chain(writes)
+    let running = &record.deployment;
+    let writes = running.plan.sink.written().map(|sink| Role::Writes(sink.topic.name.clone()));
+    let sources = running.states().flat_map(|state| state.plan.sources());
+    sources.map(|source| Role::Reads(source.name.clone())).chain(writes)
 }

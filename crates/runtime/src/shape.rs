@@ -68,6 +68,14 @@ impl Shapes {
     pub fn threatens(&self, plan: &Plan, next: &Relation) -> bool {
         can_read(plan, &self.now) && !can_read(plan, next)
     }
+
+    /// Whether `reader` has yet to stop for the `next` columns, or to finish with the last change.
+    pub fn waits_for(&self, reader: &Deployment, next: &Announcement) -> bool {
+        let held_for = reader.following.as_ref().and_then(|it| it.held_for.get(&self.query));
+        self.strands(&reader.plan).is_some()
+            || reader.states().any(|state| self.threatens(&state.plan, &next.relation))
+                && held_for != Some(&next.since)
+    }
 }
 
 /// Whether the records of `relation` have every column that `plan` takes from it.

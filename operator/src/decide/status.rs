@@ -39,6 +39,8 @@ pub struct Outcome<'a> {
     pub declared: Option<&'a Relation>,
     pub running: Option<(&'a Record, &'a Health)>,
     pub has_newer_schema: bool,
+    /// The readers that it has stopped for.
+    pub awaited: Vec<String>,
     pub created_topics: BTreeMap<String, String>,
 }
 
@@ -97,7 +99,8 @@ pub fn query_status(
     outcome: Outcome<'_>,
     at: &Conditions<'_>,
 ) -> (QueryStatus, Option<Reason>) {
-    let Outcome { mut refusal, declared, running, has_newer_schema, created_topics } = outcome;
+    let Outcome { mut refusal, declared, running, has_newer_schema, awaited, created_topics } =
+        outcome;
     let mut status = QueryStatus {
         observed_generation: at.generation,
         created_topics,
@@ -119,7 +122,12 @@ pub fn query_status(
     }
     let is_suspended = health.outage.as_ref().is_some_and(|it| it.reason == Reason::Suspended);
     let transition = deployment.transition().filter(|_| !is_suspended);
-    let changing = transition.map(|it| Reason::Transition(it).because(it));
+    let changing = transition.map(|it| match awaited.join(", ") {
+        readers if readers.is_empty() => Reason::Transition(it).because(it),
+        readers => Reason::Transition(it).because(format_args!(
+            "stopped to change its columns, until these readers have stopped too: {readers}; if that lasts, see their status"
+        )),
+    });
     let (outage, rollout) = (health.outage.clone(), health.rollout.clone());
     let problems = [refusal, health.rebuild.clone(), changing, outage, rollout];
     let problem = Problem::worst(problems.into_iter().flatten());

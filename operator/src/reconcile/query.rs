@@ -16,6 +16,7 @@ use crate::apply::objects::Objects;
 use crate::apply::report::Report;
 use crate::build::Owner;
 use crate::decide::edit;
+use crate::decide::neighbours::Neighbours;
 use crate::decide::status::{Conditions, Outcome, deleting, query_status};
 use crate::problem::{Problem, Reason};
 use crate::read::link::Link;
@@ -97,12 +98,17 @@ impl Task<'_> {
             None => (None, None),
         };
         self.memory.alarm = health.as_ref().and_then(|health| Alarm::of(health.outage.as_ref()?));
+        let awaited = world.offer(query).zip(record.as_ref()).map(|(offer, record)| {
+            let all = Neighbours { catalog: &offer.catalog, records: &world.records.read() };
+            all.holding_up(&record.deployment)
+        });
         let outcome = Outcome {
             refusal: Problem::worst([refusal, failure, unguarded].into_iter().flatten()),
             declared: declared.as_ref(),
             running: record.as_deref().zip(health.as_ref()),
             has_newer_schema: (entry.as_ref().zip(record.as_ref()))
                 .is_some_and(|(entry, record)| edit::has_newer_schema(entry, record)),
+            awaited: awaited.unwrap_or_default(),
             created_topics: self.memory.created.clone(),
         };
         let (status, reason) = query_status(instance, outcome, &self.conditions(query));

@@ -103,7 +103,10 @@ impl Follower<'_> {
                 && self.request.shapes.iter().all(|it| it.now.topic.name != *topic)
         };
         let lost = self.wanted.sources().map(|it| it.topic.name.as_str()).find(is_lost);
-        lost.filter(|_| self.previous.plan != *self.wanted)
+        // Going back to the plan that runs, because the spec's is refused, must not forget the loss.
+        let Request { origin, .. } = self.request;
+        let is_fallback = !origin.is_empty() && *origin == self.previous.origin;
+        lost.filter(|_| is_fallback || self.previous.plan != *self.wanted)
     }
 
     fn only_old_reads(&self, relation: &Relation) -> bool {

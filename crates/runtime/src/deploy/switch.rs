@@ -32,15 +32,9 @@ pub fn when_clear(
     };
     let announced =
         standing.unwrap_or(Announcement { relation: relation.clone(), since: previous.epoch });
-    let is_in_the_way = |reader: &Deployment| {
-        let held_for = reader.following.as_ref().and_then(|it| it.held_for.get(&previous.query));
-        shapes.strands(&reader.plan).is_some()
-            || reader.states().any(|state| shapes.threatens(&state.plan, relation))
-                && held_for != Some(&announced.since)
-    };
     if is_draining(previous)
         && reports.have_finished(previous)?
-        && !request.readers.iter().any(is_in_the_way)
+        && !request.readers.iter().any(|reader| shapes.waits_for(reader, &announced))
     {
         return Ok(Deployment { announced: None, ..next });
     }

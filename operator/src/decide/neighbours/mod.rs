@@ -32,16 +32,19 @@ impl<'a> Neighbours<'a> {
 
     /// The plan that a query must go on to, since no other is known to read what a source writes next.
     pub fn promised(self, record: &'a Record) -> Option<&'a Plan> {
-        let (next, running) = (&record.next.as_ref()?.plan, &record.deployment.plan);
-        let is_lost = |source: &Relation| {
-            let writer = self.catalog.holders.get(&source.name).and_then(|it| self.record(it));
-            writer.is_some_and(|writer| self.will_strand(writer, running))
-        };
-        (record.deployment.is_held() || running.sources().any(is_lost)).then_some(next)
+        self.promised_above(record, &[])
     }
 
-    fn will_strand(self, writer: &'a Record, plan: &Plan) -> bool {
-        self.promised(writer).is_some_and(|next| !can_read(plan, subject(next)))
+    /// `below` are the readers that led here. A source table reads itself, and topics can form a ring.
+    fn promised_above(self, record: &'a Record, below: &[&QueryId]) -> Option<&'a Plan> {
+        let (next, running) = (&record.next.as_ref()?.plan, &record.deployment);
+        let path = [below, &[&running.query]].concat();
+        let is_lost = |source: &Relation| {
+            let writer = self.catalog.holders.get(&source.name).and_then(|it| self.record(it));
+            let writer = writer.filter(|writer| !path.contains(&&writer.deployment.query));
+            strands(writer.and_then(|writer| self.promised_above(writer, &path)), &running.plan)
+        };
+        (running.is_held() || running.plan.sources().any(is_lost)).then_some(next)
     }
 
     /// A plan reads what the specs upstream describe, so those must be running first. The exception
@@ -54,14 +57,15 @@ impl<'a> Neighbours<'a> {
             let entry = &self.catalog.entries[holder];
             let Ok(wanted) = &entry.subject else { continue };
             let is_written = wanted.plan.as_ref().is_some_and(|it| it.sink.written().is_some());
+            let is_reader = |it: &Deployment| it.plan.sources().any(|it| it.name == source.name);
             let is_there = |writer: &'a Record| match &writer.deployment.announced {
-                _ if self.will_strand(writer, plan) => false,
+                _ if strands(self.promised(writer), plan) => false,
                 // The writer may be switching at this moment.
                 Some(next) if is_held => same_records(&next.relation, source),
                 _ if same_records(writer.subject(), source) => true,
                 // The writer may be waiting for another, which is waiting for this reader.
                 _ if writer.plans().any(|it| same_records(subject(it), source)) => {
-                    !is_held && running.is_some()
+                    !is_held && running.is_some_and(is_reader)
                 }
                 _ => !is_held && running.is_some_and(|it| !can_read(&it.plan, source)),
             };
@@ -125,6 +129,16 @@ impl<'a> Neighbours<'a> {
         Ok(())
     }
 
+    /// The readers that keep `writer` stopped, once it has announced new columns.
+    pub fn holding_up(self, writer: &Deployment) -> Vec<String> {
+        let Some((shapes, next)) = Shapes::of(writer).zip(writer.announced.as_ref()) else {
+            return Vec::new();
+        };
+        let readers = self.that(Role::Reads(shapes.now.name.clone()));
+        let slow = readers.filter(|(_, reader)| shapes.waits_for(&reader.deployment, next));
+        slow.map(|(entry, _)| format!("{} `{}`", entry.query.kind, entry.query.name())).collect()
+    }
+
     /// The queries that `running` follows and that no resource runs now, each with its topic.
     pub fn departed(self, running: &Record) -> Vec<(String, QueryId)> {
         let mut departed = Vec::new();
@@ -151,6 +165,11 @@ impl<'a> Neighbours<'a> {
             }
         }
     }
+}
+
+/// Whether `reader` could not read what its writer has `promised`.
+fn strands(promised: Option<&Plan>, reader: &Plan) -> bool {
+    promised.is_some_and(|next| !can_read(reader, subject(next)))
 }
 
 #[cfg(test)]

@@ -18,6 +18,10 @@ fn calling(name: &str) -> [String; 2] {
     [LARGE.replace("amount FROM", &format!("amount AS {name} FROM")), COPY.replace("amount", name)]
 }
 
+fn record(value: &[u8]) -> weir_types::Record<'_> {
+    weir_types::Record { value: Some(value), ..Default::default() }
+}
+
 impl Pair {
     const NAMES: [&str; 2] = ["large", "copy"];
 
@@ -35,8 +39,7 @@ impl Pair {
     /// An order arrives, and each of the two is looked at and does its work. Gives their refusals.
     fn round(&mut self) -> [Option<Reason>; 2] {
         let value = json!({"amount": 10 + self.1}).to_string();
-        let record = weir_types::Record { value: Some(value.as_bytes()), ..Default::default() };
-        self.0.log.append("orders", Partition(0), record).unwrap();
+        self.0.log.append("orders", Partition(0), record(value.as_bytes())).unwrap();
         self.1 += 1;
         Self::NAMES.map(|name| {
             let refusal = self.0.look(name);
@@ -145,6 +148,79 @@ fn a_writer_runs_on_while_its_reader_is_suspended() {
     assert_eq!(pair.0.record("large").unwrap().deployment.transition(), None);
     pair.0.suspend("copy", false);
     assert!(pair.settles());
+}
+
+#[test]
+fn a_writer_that_has_stopped_names_the_reader_that_has_not() {
+    let mut pair = Pair::running();
+    let awaited =
+        |shop: &Shop| shop.neighbours().holding_up(&shop.record("large").unwrap().deployment);
+    pair.put(&calling("net"));
+    pair.round();
+    assert!(awaited(&pair.0).is_empty());
+    pair.0.look("large");
+    assert_eq!(awaited(&pair.0), ["StreamQuery `copy`"]);
+    pair.0.look("copy");
+    assert!(awaited(&pair.0).is_empty());
+}
+
+#[test]
+fn a_source_table_is_rebuilt_although_it_reads_its_own_name() {
+    let sql = "CREATE SOURCE TABLE users (id STRING PRIMARY KEY, name STRING) \
+        WITH (kafka_topic='orders', value_format='JSON');";
+    let mut shop = Shop::default();
+    shop.put("orders", ORDERS).start("orders").put("users", sql).start("users").version("users", 2);
+    assert!(go_round(&mut shop, &["users"], 10));
+    assert_eq!(shop.record("users").unwrap().deployment.requested_version, 2);
+}
+
+/// `copy` reads `orders` alone, and is then to be rebuilt with this column of `totals`.
+fn gaining_a_source(column: &str) -> Shop {
+    let alone =
+        "CREATE STREAM copied AS SELECT region, amount AS n FROM orders PARTITION BY region;";
+    let joined = format!(
+        "CREATE STREAM copied AS SELECT o.region AS region, t.{column} AS n \
+         FROM orders o JOIN totals t ON o.region = t.region;"
+    );
+    let mut shop = Shop::running();
+    shop.put("copy", alone).start("copy").put("copy", &joined).version("copy", 2);
+    shop
+}
+
+#[test]
+fn a_query_that_gains_a_source_waits_for_the_column_that_it_reads() {
+    let mut shop = gaining_a_source("most");
+    shop.put("totals", &TOTALS.replace(" FROM", ", MAX(amount) AS most FROM"));
+    assert_eq!(shop.version("totals", 2).look("totals"), None);
+    assert_eq!(shop.look("copy"), Some(Reason::SourceNotDeployed));
+    assert!(go_round(&mut shop, &["totals"], 20));
+    assert_eq!(shop.refusal("copy"), None);
+}
+
+#[test]
+fn a_writer_keeps_a_column_that_only_a_rebuild_reads() {
+    let mut shop = gaining_a_source("amount");
+    assert_eq!(shop.look("copy"), None);
+    assert!(shop.record("copy").unwrap().deployment.rebuild.is_some());
+    shop.put("totals", &TOTALS.replace("AS amount", "AS net"));
+    assert_eq!(shop.look("totals"), WAITING);
+}
+
+#[test]
+fn a_reader_that_loses_its_writer_in_mid_change_stays_stalled() {
+    let declared = "CREATE STREAM large (id STRING KEY, region STRING, amount INT, net INT) \
+        WITH (kafka_topic='LARGE', value_format='JSON');";
+    let mut pair = Pair::running();
+    pair.round();
+    pair.put(&[LARGE.replace(" FROM", ", amount AS net FROM"), COPY.replace("amount", "net")]);
+    pair.0.log.append("orders", Partition(0), record(br#"{"amount":99}"#)).unwrap();
+    go_round(pair.0.work("large"), &["large"], 5);
+    pair.0.look("copy");
+    assert!(pair.0.record("copy").unwrap().deployment.following.is_some());
+    pair.0.delete("large").put("declared", declared);
+    for _ in 0..3 {
+        assert_eq!(pair.0.look("copy"), Some(Reason::Incident(IncidentKind::ColumnsChanged)));
+    }
 }
 
 #[test]

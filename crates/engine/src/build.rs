@@ -306,5 +306,5 @@ fn panes(root: &Node, reader: &Stage<'_>) -> Result<Option<PaneRules>, BuildErro
         Some((WindowShape::Session { .. }, _)) => return Ok(None),
     };
     let calls = Calls::new(aggregate)?;
-    Ok(calls.combines.then_some(PaneRules { calls, hops }))
+    Ok(calls.combines.then_some(PaneRules { calls, hops, copies: 1 }))
 }

@@ -104,8 +104,9 @@ impl Holder {
                 let segments = hops.segments(&window, columns);
                 let shape = shape(Layout::Windows(segments));
                 let calls = Calls::new(aggregate)?;
+                let copies = (size / advance) as usize + 1;
                 let panes = (calls.combines && release != Release::AtOnce && hops.are_many())
-                    .then(|| Rc::new(PaneRules { calls, hops: Some(hops) }));
+                    .then(|| Rc::new(PaneRules { calls, hops: Some(hops), copies }));
                 let rules =
                     WindowRules { shape: shape.clone(), hops, segments, panes, input, output };
                 let rules = Rc::new(rules);

@@ -4,6 +4,7 @@
 
 use std::rc::Rc;
 
+use weir_functions::Accumulator;
 use weir_types::Timestamp;
 use weir_types::pack::Corrupt;
 
@@ -16,6 +17,9 @@ use crate::state::{Codec, Id, Ledger, Store, read_ordered, write_ordered};
 pub(crate) struct PaneRules {
     pub calls: Calls,
     pub hops: Option<Hops>,
+    /// How many of this task's entries take a pane's totals. What those will grow by is counted
+    /// while the pane grows, since they all do so at once.
+    pub copies: usize,
 }
 
 /// The rows of one key in one pane.
@@ -40,7 +44,8 @@ impl Codec for PaneRules {
 
     #[inline]
     fn heap_size(&self, pane: &Pane) -> usize {
-        self.calls.heap_size(&pane.totals) + pane.headers.heap_size()
+        let grown: usize = pane.totals.iter().map(Accumulator::heap_size).sum();
+        size_of_val(&*pane.totals) + self.copies * grown + pane.headers.heap_size()
     }
 }
 

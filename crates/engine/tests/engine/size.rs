@@ -80,6 +80,16 @@ fn the_memory_of_hopping_windows_is_counted_before_the_commit_takes_it() {
 }
 
 #[test]
+fn so_is_the_memory_of_their_totals_that_grow_with_each_row() {
+    let sql = windowed("HOPPING (SIZE 1 HOUR, ADVANCE BY 1 MINUTE)", "CHANGES");
+    let mut rig = Rig::new(&sql.replace("COUNT(*)", "APPROX_PERCENTILE(v, 0.5)"));
+    (1..300).for_each(|n| rig.feed(0, "key", &format!("g,{}", n * n * n), 1 << 30));
+    let counted = rig.task.changed_bytes();
+    assert_eq!(rig.commit().sink.len(), 60);
+    assert!(rig.task.memory() <= counted);
+}
+
+#[test]
 fn a_record_of_a_hot_key_costs_a_few_reads_and_writes_however_much_is_retained() {
     for sql in queries(5_000) {
         let mut rig = Rig::new(&sql);

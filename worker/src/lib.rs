@@ -1,6 +1,7 @@
 //! The runtime on Kafka and RocksDB.
 
 mod blobs;
+mod blocks;
 mod http;
 mod memory;
 mod metrics;

@@ -59,7 +59,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     );
 
     let shares = Shares::of(options.memory);
-    let store = Arc::new(open_store(&options.state, shares.store)?);
+    let store = Arc::new(open_store(&options.state, shares.store)?.sharing(shares.runtime.cache));
     let services = Services {
         log: Arc::new(KafkaLog::connect(&connection)?),
         store: Arc::new(Recent::new(store.clone(), shares.lookups)),

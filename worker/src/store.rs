@@ -11,8 +11,13 @@ use weir_engine::{Direction, State, StateError, Visitor};
 use weir_runtime::{Batch, Store};
 
 use crate::blobs::{self, Collector};
+use crate::blocks::BlockCache;
 
-pub struct RocksStore(DB, Collector);
+pub struct RocksStore {
+    db: DB,
+    collector: Collector,
+    blocks: BlockCache,
+}
 
 impl RocksStore {
     /// Opens the store in `folder`, within `memory` bytes. One that is damaged is started afresh,
@@ -20,25 +25,32 @@ impl RocksStore {
     pub fn open(folder: &Path, memory: usize) -> Result<Self, StateError> {
         // It holds for this thread, which is the engine's.
         perf::set_perf_stats(perf::PerfStatsLevel::Disable);
-        let options = options(memory);
+        let blocks = BlockCache::new(memory);
+        let options = options(memory, &blocks.cache);
         let opened = DB::open(&options, folder).or_else(|error| {
             tracing::warn!("discarding the store in {}: {error}", folder.display());
             // It takes the store's lock, so it fails if another process has the store open.
             DB::destroy(&options, folder)?;
             DB::open(&options, folder)
         });
-        opened.map(|db| Self(db, Collector::default())).map_err(failed)
+        opened.map(|db| Self { db, collector: Collector::default(), blocks }).map_err(failed)
+    }
+
+    /// Lets it take half of the runtime's cache, of that many `bytes`, once that holds little of the state.
+    pub fn sharing(mut self, bytes: usize) -> Self {
+        self.blocks.share(bytes);
+        self
     }
 
     /// Writes the memtable out, so that the next start has no changelog to read.
     pub fn flush(&self) -> Result<(), StateError> {
-        self.0.flush().map_err(failed)
+        self.db.flush().map_err(failed)
     }
 
     /// The bytes of its files.
     pub fn size(&self) -> u64 {
         let sizes = ["rocksdb.total-sst-files-size", "rocksdb.total-blob-file-size"];
-        sizes.iter().filter_map(|&name| self.0.property_int_value(name).ok().flatten()).sum()
+        sizes.iter().filter_map(|&name| self.db.property_int_value(name).ok().flatten()).sum()
     }
 
     fn apply(&self, batch: WriteBatch) -> Result<(), StateError> {
@@ -46,14 +58,18 @@ impl RocksStore {
         // memtables, newest first, and their checkpoints with them.
         let mut options = WriteOptions::new();
         options.disable_wal(true);
-        self.0.write_opt(batch, &options).and_then(|()| self.1.adjust(&self.0)).map_err(failed)
+        self.db.write_opt(batch, &options).map_err(failed)?;
+        if let Some(memory) = self.blocks.adjust(|| self.size()) {
+            let bytes = memtable_bytes(memory).to_string();
+            self.db.set_options(&[("write_buffer_size", &bytes)]).map_err(failed)?;
+        }
+        self.collector.adjust(&self.db).map_err(failed)
     }
 }
 
-fn options(memory: usize) -> Options {
-    let cache = Cache::new_lru_cache(memory);
+fn options(memory: usize, cache: &Cache) -> Options {
     let mut table = BlockBasedOptions::default();
-    table.set_block_cache(&cache);
+    table.set_block_cache(cache);
     table.set_bloom_filter(10.0, false);
     // Indexes and filters come in pieces, and count against the cache, so they too are bounded.
     table.set_cache_index_and_filter_blocks(true);
@@ -68,11 +84,14 @@ fn options(memory: usize) -> Options {
     options.set_block_based_table_factory(&table);
     // Stalling the manager would deadlock a single writer. Two memtables bound it all the same.
     options.set_write_buffer_manager(&WriteBufferManager::new_write_buffer_manager_with_cache(
-        memory, false, cache,
+        memory,
+        false,
+        cache.clone(),
     ));
-    let memtable = (memory / 6).min(64 << 20);
+    let memtable = memtable_bytes(memory);
     options.set_write_buffer_size(memtable);
-    // Every four memtables rewrite the first level, so it must not be far larger than they are.
+    // Every eight memtables rewrite the first level, so it must not be far larger than they are.
+    options.set_level_zero_file_num_compaction_trigger(8);
     options.set_max_bytes_for_level_base(4 * memtable as u64);
     options.set_target_file_size_base((2 * memtable as u64).max(16 << 20));
     options.set_max_write_buffer_number(2);
@@ -89,6 +108,10 @@ fn options(memory: usize) -> Options {
     options
 }
 
+fn memtable_bytes(memory: usize) -> usize {
+    (memory / 6).min(64 << 20)
+}
+
 fn failed(error: rocksdb::Error) -> StateError {
     let message = error.into_string();
     let is_full = message.contains("No space left");
@@ -97,7 +120,7 @@ fn failed(error: rocksdb::Error) -> StateError {
 
 impl State for RocksStore {
     fn get(&self, key: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), StateError> {
-        self.0.get_pinned(key).map_err(failed)?.inspect(|value| found(value));
+        self.db.get_pinned(key).map_err(failed)?.inspect(|value| found(value));
         Ok(())
     }
 
@@ -113,7 +136,7 @@ impl State for RocksStore {
         if let Some(to) = to {
             options.set_iterate_upper_bound(to.max(from));
         }
-        let mut cursor = self.0.raw_iterator_opt(options);
+        let mut cursor = self.db.raw_iterator_opt(options);
         match direction {
             Direction::Forward => cursor.seek(from),
             Direction::Backward => cursor.seek_to_last(),
@@ -155,6 +178,10 @@ impl Store for RocksStore {
         let mut batch = WriteBatch::default();
         batch.delete_range(from, to);
         self.apply(batch)
+    }
+
+    fn has_taken_half(&self) -> bool {
+        self.blocks.has_grown()
     }
 }
 
@@ -222,13 +249,28 @@ mod tests {
                 batch.push(b"", &key.to_be_bytes(), Some(&value));
             }
             store.write(&mut batch).unwrap();
-            store.0.wait_for_compact(&Default::default()).unwrap();
+            store.db.wait_for_compact(&Default::default()).unwrap();
         };
         // 2 MiB that never change. Then 50 MiB, of which every file has a value that stays.
         write(&mut (0..2_000));
         (0..200).for_each(|n| write(&mut (10_000..10_250).chain([20_000 + n])));
         assert!(store.size() < 16 << 20, "{}", store.size());
         assert_eq!(scanned(&store, &20_199u32.to_be_bytes(), None, Direction::Forward).len(), 1);
+    }
+
+    #[test]
+    fn it_takes_half_of_the_runtime_s_cache_once_that_holds_little_of_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = RocksStore::open(folder.path(), 4 << 20).unwrap().sharing(1 << 20);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut with_another_mib = |n: u8| {
+            let (mut batch, mut value) = (Batch::default(), vec![0; 1_000_000]);
+            random.fill(&mut value);
+            batch.push(b"", &[n], Some(&value));
+            store.flush().and_then(|()| store.write(&mut batch)).unwrap();
+            store.has_taken_half()
+        };
+        assert!(!(0..4).any(&mut with_another_mib) && (4..7).any(with_another_mib));
     }
 
     #[test]

@@ -31,6 +31,11 @@ impl Latest {
         })
     }
 
+    /// Fetches no more.
+    pub fn rest(&mut self) {
+        self.snapshot.tail.rest();
+    }
+
     /// Whether all that was written before `open` has been read.
     pub fn is_complete(&self) -> bool {
         self.snapshot.is_complete()

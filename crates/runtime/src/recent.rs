@@ -117,6 +117,10 @@ impl Store for Recent {
         shards.clear();
         self.store.clear(from, to)
     }
+
+    fn has_taken_half(&self) -> bool {
+        self.store.has_taken_half()
+    }
 }
 
 #[cfg(test)]

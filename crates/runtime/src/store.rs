@@ -26,6 +26,11 @@ pub trait Store: State + Send + Sync {
 
     /// Deletes every key from `from` up to `to`.
     fn clear(&self, from: &[u8], to: &[u8]) -> Result<(), StateError>;
+
+    /// Whether it has taken half of the memory for decoded state, for caches of its own.
+    fn has_taken_half(&self) -> bool {
+        false
+    }
 }
 
 /// Puts and deletes, in one buffer.

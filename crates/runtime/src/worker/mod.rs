@@ -179,7 +179,7 @@ impl Worker {
         match &mut self.state {
             State::Down { .. } | State::Superseded(_) => std::thread::sleep(timeout),
             State::Watching(_, reader) => reader.wait(timeout),
-            State::Starting(start) => start.reader.wait(timeout),
+            State::Starting(start) => start.wait(timeout),
             State::Running(session) => session.reader.wait(timeout),
         }
     }
@@ -328,6 +328,16 @@ impl Worker {
 }
 
 impl Host {
+    /// The bytes of decoded state that it may hold now.
+    fn cache_limit(&self) -> usize {
+        self.budget.cache / if self.store.has_taken_half() { 2 } else { 1 }
+    }
+
+    /// How many of them one transaction may change. A commit copies those three times over.
+    fn change_limit(&self) -> usize {
+        self.cache_limit() / 4
+    }
+
     /// The share of the reader's budget for one partition.
     fn reader_buffer(&self) -> usize {
         let stages = self.deployment.plan.stages();

@@ -20,6 +20,9 @@ use crate::store::{CHECKPOINTS, Slot, TaskState};
 use crate::versioned::{check_version, from_json, to_json};
 use crate::{Batch, Reader, RestoreStatus, Store, Tail, TaskId};
 
+/// What has arrived is written together, up to this much: a store takes long sorted runs faster.
+const WRITE_BYTES: usize = 512 << 10;
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Checkpoint {
@@ -136,12 +139,16 @@ impl Restore {
     pub fn poll(&mut self, host: &Host, batch: &mut Batch) -> Result<Worked, Failure> {
         let prefix = self.checkpoint.slot.prefix();
         batch.clear();
-        let any = self.tail.read(|record| {
-            let value = record.value.and_then(<[u8]>::split_first);
-            check_version("a changelog record", value.map_or(0, |(version, _)| *version))?;
-            batch.push(&prefix, record.key.unwrap_or_default(), value.map(|(_, rest)| rest));
-            Ok::<_, Failure>(ControlFlow::Continue(()))
-        })?;
+        let mut add = |batch: &mut Batch| {
+            self.tail.read(|record| {
+                let value = record.value.and_then(<[u8]>::split_first);
+                check_version("a changelog record", value.map_or(0, |(version, _)| *version))?;
+                batch.push(&prefix, record.key.unwrap_or_default(), value.map(|(_, rest)| rest));
+                Ok::<_, Failure>(ControlFlow::Continue(()))
+            })
+        };
+        while batch.size() < WRITE_BYTES && add(batch)? {}
+        let any = batch.size() > 0;
         if any {
             let complete_at = if self.tail.is_caught_up() {
                 host.clock.now()

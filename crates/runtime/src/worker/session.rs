@@ -184,10 +184,9 @@ impl Session {
         self.tasks.iter().map(|task| task.engine.memory()).sum()
     }
 
-    /// A commit copies what has changed three times over, on its way to the store.
     fn is_full(&self, host: &Host) -> bool {
         let changed: usize = self.tasks.iter().map(|task| task.engine.changed_bytes()).sum();
-        changed > host.budget.cache / 4 || self.cache_bytes() > host.budget.cache
+        changed > host.change_limit() || self.cache_bytes() > host.cache_limit()
     }
 
     fn fetch(&mut self, host: &Host) -> Result<Worked, Failure> {
@@ -292,7 +291,7 @@ impl Session {
 
     /// Leaves an eighth of the cache for the next transaction, taking from each task alike.
     fn evict(&mut self, host: &Host) {
-        let kept = (host.budget.cache as f64 * 0.875 / self.cache_bytes().max(1) as f64).min(1.0);
+        let kept = (host.cache_limit() as f64 * 0.875 / self.cache_bytes().max(1) as f64).min(1.0);
         for task in &mut self.tasks {
             task.engine.committed((task.engine.memory() as f64 * kept) as usize);
         }

@@ -1,6 +1,7 @@
 //! Starts a session: fences, reads the epoch and progress to their true ends, and restores state.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use weir_engine::Engine;
 use weir_plan::Sink;
@@ -10,6 +11,7 @@ use super::failure::Failure;
 use super::open::Opener;
 use super::progress::Progress;
 use super::restore::{Restore, discard_all_but};
+use super::seats::Sitter;
 use super::session::Session;
 use super::standbys::Standbys;
 use super::topics::Topics;
@@ -19,7 +21,7 @@ use super::{Host, Worked, seats};
 use crate::clock::has_passed;
 use crate::deployment::has_state;
 use crate::latest::Latest;
-use crate::{Activity, Batch, Deployment, Freshness, Ordinal, Reader, TaskId, Writer};
+use crate::{Activity, Batch, Deployment, Freshness, Ordinal, Reader, Tail, TaskId, Writer};
 
 /// Longer than any transaction of Weir's can stay open, in milliseconds.
 const PATIENCE: i64 = 60_000;
@@ -28,7 +30,7 @@ const LOG_INTERVAL: i64 = 10_000;
 
 pub struct Start {
     writer: Box<dyn Writer>,
-    pub reader: Box<dyn Reader>,
+    reader: Box<dyn Reader>,
     epoch: Watch,
     /// Begun once the epoch is this worker's and no earlier one can commit.
     recovery: Option<Recovery>,
@@ -38,6 +40,8 @@ pub struct Start {
 struct Recovery {
     progress: Latest,
     restores: Vec<Restore>,
+    /// It has only what is still to be read, since a fetch waits for its quiet partitions.
+    reader: Box<dyn Reader>,
     reported_at: Timestamp,
     logged_at: Timestamp,
 }
@@ -59,7 +63,7 @@ impl Start {
         let worked = match &mut self.recovery {
             Some(recovery) => recovery.poll(host)?.0,
             None if standing == Standing::Current => {
-                self.recovery = Some(Recovery::begin(host, &mut *self.reader)?);
+                self.recovery = Some(Recovery::begin(host)?);
                 true
             }
             None => false,
@@ -80,6 +84,10 @@ impl Start {
         Ok(Worked(worked))
     }
 
+    pub fn wait(&mut self, timeout: Duration) {
+        self.recovery.as_mut().map_or(&mut self.reader, |it| &mut it.reader).wait(timeout);
+    }
+
     pub fn is_complete(&self) -> bool {
         self.recovery.as_ref().is_some_and(|recovery| {
             recovery.progress.is_complete() && recovery.restores.iter().all(Restore::is_complete)
@@ -92,8 +100,6 @@ impl Start {
         let deployment = &host.deployment;
         let mut all = Progress::all(&progress)?;
         let committed = all.remove(&deployment.state_version).unwrap_or_default();
-        // Its cursor would go on fetching all that this query commits.
-        drop(progress);
         let mut checkpoints: BTreeMap<_, _> =
             restores.into_iter().map(|it| (it.task(), it.checkpoint)).collect();
 
@@ -125,9 +131,10 @@ impl Start {
 }
 
 impl Recovery {
-    fn begin(host: &Host, reader: &mut dyn Reader) -> Result<Self, Failure> {
+    fn begin(host: &Host) -> Result<Self, Failure> {
+        let mut reader = host.log.reader(host.budget.reader / seats::count(host.budget))?;
         let name = host.deployment.query.progress_topic();
-        let progress = Latest::open(&*host.log, reader, &name)?;
+        let progress = Latest::open(&*host.log, &mut *reader, &name)?;
         if host.log.topic(&name)?.is_none_or(|topic| topic.id != host.deployment.progress_id) {
             let reason = format!("topic `{name}` has been recreated, so progress is lost");
             return Err(Failure::Wait(reason));
@@ -139,18 +146,24 @@ impl Recovery {
         discard_all_but(&*host.store, &kept.collect::<BTreeSet<_>>())?;
         let mut topics = Topics::new(&*host.log);
         let restores = stateful(&host.deployment, host.ordinal);
-        let restores = restores.map(|task| Restore::begin(task, host, &mut topics, reader));
+        let restores = restores.map(|task| Restore::begin(task, host, &mut topics, &mut *reader));
         let (restores, now) = (restores.collect::<Result<_, _>>()?, host.clock.now());
-        Ok(Self { progress, restores, reported_at: Timestamp::MIN, logged_at: now })
+        Ok(Self { progress, restores, reader, reported_at: Timestamp::MIN, logged_at: now })
     }
 
     fn poll(&mut self, host: &Host) -> Result<Worked, Failure> {
         let mut worked = !self.progress.is_complete() && self.progress.poll()?;
+        if self.progress.is_complete() {
+            self.progress.rest();
+        }
         let mut batch = Batch::default();
         // A cursor fetches nothing until it is first polled.
         let unfinished = self.restores.iter_mut().filter(|restore| !restore.is_complete());
         for restore in unfinished.take(seats::count(host.budget)) {
             worked |= restore.poll(host, &mut batch)?.0;
+            if restore.is_complete() {
+                restore.tails().for_each(Tail::rest);
+            }
         }
         let (remaining, now) =
             (self.restores.iter().map(Restore::remaining).sum(), host.clock.now());

@@ -81,11 +81,12 @@ impl Task {
         if matches!(self.duty, Duty::Chore | Duty::Done) {
             return Ok(Worked(false));
         }
-        let mut worked = false;
+        let (mut worked, room) = (false, turn.host.change_limit());
         for _ in 0..TURN {
             let chosen = self.choose(turn.now);
             match chosen.and_then(|it| it.map(|input| self.process(input, turn)).transpose()) {
-                Ok(Some(true)) => worked = true,
+                // One row can change thousands of windows.
+                Ok(Some(true)) if self.engine.changed_bytes() <= room => worked = true,
                 Ok(last) => {
                     worked |= last.is_some();
                     break;

@@ -63,14 +63,17 @@ impl Kind {
     /// The heap, and its young generation, in MiB.
     fn heap(self, workload: &Workload) -> [u32; 2] {
         match (self, workload.name) {
-            (Self::Flink, "filter" | "project" | "wide" | "avro") => [288, 160],
+            (Self::Flink, "filter" | "project" | "avro") => [416, 288],
+            (Self::Flink, "wide") => [736, 576],
+            (Self::Flink, "aggregate" | "shuffle") => [768, 448],
             // It has a timer for each row.
             (Self::Flink, "stream-table" | "stream-stream") => [640, 96],
+            (Self::Flink, "table-table" | "foreign-key") => [640, 352],
             (Self::Flink, _) => [448, 192],
-            (_, "filter" | "project" | "wide" | "avro") => [176, 128],
-            (_, "stream-stream" | "large-state") => [208, 96],
-            (_, "table-table" | "foreign-key") => [512, 64],
-            _ => [320, 64],
+            (_, "filter" | "project" | "wide" | "avro") => [368, 288],
+            (_, "stream-stream") => [256, 144],
+            (_, "table-table" | "foreign-key") => [768, 448],
+            _ => [768, 512],
         }
     }
 }

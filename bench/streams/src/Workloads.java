@@ -123,14 +123,14 @@ final class Workloads {
         Json.of(Rows.Totals.class));
   }
 
-  /** After a pause it can read far ahead on one input, so its grace spans all the input's time. */
+  /** After a pause it can read far ahead on one input, so its grace spans a round's input. */
   private void streamStream() {
     write(
         amounts()
             .join(
                 stream("right", Rows.Contact.class).mapValues(it -> it.email),
                 Rows.Joined::new,
-                JoinWindows.ofTimeDifferenceAndGrace(ofSeconds(10), ofSeconds(600)),
+                JoinWindows.ofTimeDifferenceAndGrace(ofSeconds(10), ofSeconds(170)),
                 StreamJoined.with(TEXT, NUMBER, TEXT)),
         Rows.Joined.class);
   }

@@ -9,7 +9,7 @@ use super::catalog::{Catalog, Entry};
 use super::edit::check_record;
 use crate::instance::Instance;
 use crate::problem::{Problem, Reason};
-use crate::record::{Record, inserts, subject};
+use crate::record::{Record, inserts, relations, subject};
 use crate::records::{Records, Role};
 
 /// What the other resources of a connection want, and what they run.
@@ -57,7 +57,7 @@ impl<'a> Neighbours<'a> {
             let entry = &self.catalog.entries[holder];
             let Ok(wanted) = &entry.subject else { continue };
             let is_written = wanted.plan.as_ref().is_some_and(|it| it.sink.written().is_some());
-            let is_reader = |it: &Deployment| it.plan.sources().any(|it| it.name == source.name);
+            let uses_it = |it: &Deployment| relations(&it.plan).any(|it| it.name == source.name);
             let is_there = |writer: &'a Record| match &writer.deployment.announced {
                 _ if strands(self.promised(writer), plan) => false,
                 // The writer may be switching at this moment.
@@ -65,7 +65,7 @@ impl<'a> Neighbours<'a> {
                 _ if same_records(writer.subject(), source) => true,
                 // The writer may be waiting for another, which is waiting for this reader.
                 _ if writer.plans().any(|it| same_records(subject(it), source)) => {
-                    !is_held && running.is_some_and(is_reader)
+                    !is_held && running.is_some_and(uses_it)
                 }
                 _ => !is_held && running.is_some_and(|it| !can_read(&it.plan, source)),
             };

@@ -139,6 +139,17 @@ fn a_rename_reaches_a_reader_of_both_the_writer_and_another_of_its_readers() {
 }
 
 #[test]
+fn a_rename_reaches_an_insert_into_another_reader() {
+    let mut shop = Shop::default();
+    shop.put("orders", ORDERS).put("large", LARGE);
+    shop.put("middle", "CREATE STREAM middle AS SELECT * FROM large;");
+    shop.put("more", "INSERT INTO middle SELECT * FROM large;");
+    shop.start("orders").start("large").start("middle").start("more");
+    shop.put("large", &calling("net")[0]);
+    assert!(go_round(&mut shop, &["large", "middle", "more"], 20));
+}
+
+#[test]
 fn a_writer_runs_on_while_its_reader_is_suspended() {
     let mut pair = Pair::running();
     pair.put(&calling("net"));

@@ -19,8 +19,9 @@ const TIMEOUT_MS: c_int = 20_000;
 const ABORT_TIMEOUT_MS: c_int = 1_000;
 /// How long a full batch is waited for, before all that is held is sent regardless.
 const DELIVERY_MS: c_int = 200;
-/// The longest wait between transactions, which is half of what a refusal would cost.
-const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+/// After a commit the brokers have two more writes to make. A transaction that begins before them
+/// is refused, and librdkafka then waits 20 ms.
+const PAUSE: Duration = Duration::from_millis(10);
 /// Delivered records are freed this often, so that their memory is reused while it is in the cache.
 const SENDS_PER_POLL: u64 = 1_024;
 
@@ -221,14 +222,11 @@ impl Writer for Producer {
         while self.deliver_a_batch() {}
         self.poll()?;
         self.begin()?;
-        let began = Instant::now();
         // It flushes first, serving delivery reports as they come.
         // SAFETY: the handle lives, and the error is ours.
         unsafe { self.transact(sys::rd_kafka_commit_transaction(self.handle(), TIMEOUT_MS))? };
         self.in_transaction = false;
-        // The brokers have two more writes to make, as the commit had. A transaction that begins
-        // before them is refused, and librdkafka then waits 20 ms.
-        self.settled_at = Instant::now() + began.elapsed().min(LONGEST_PAUSE);
+        self.settled_at = Instant::now() + PAUSE;
         Ok(())
     }
 

@@ -81,12 +81,18 @@ impl Task {
         if matches!(self.duty, Duty::Chore | Duty::Done) {
             return Ok(Worked(false));
         }
-        let (mut worked, room) = (false, turn.host.change_limit());
+        let (mut worked, room, mut first) = (false, turn.host.change_limit(), None);
         for _ in 0..TURN {
             let chosen = self.choose(turn.now);
             match chosen.and_then(|it| it.map(|input| self.process(input, turn)).transpose()) {
-                // One row can change thousands of windows.
-                Ok(Some(true)) if self.engine.changed_bytes() <= room => worked = true,
+                Ok(Some(true)) => {
+                    worked = true;
+                    // One row can change thousands of windows. Rows of the same ones then cost little.
+                    let changed = self.engine.changed_bytes();
+                    if changed > *first.get_or_insert(changed) + room {
+                        break;
+                    }
+                }
                 Ok(last) => {
                     worked |= last.is_some();
                     break;

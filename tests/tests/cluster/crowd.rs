@@ -72,6 +72,10 @@ fn with_many_queries_nothing_is_written_while_nothing_changes() -> Result<()> {
         let mut times = (1..=5).map(|least| time_an_edit(cluster, least)).collect::<Result<Vec<_>>>()?;
         times.sort();
         println!("with {count} queries, an edit was deployed and in its status after {times:.2?}");
+        let start = Instant::now();
+        cluster.table("late", "CREATE TABLE late WITH (kafka_topic='{ns}.late') AS SELECT id, COUNT(*) FROM events GROUP BY id;")?;
+        cluster.wait_until_running("mt/late")?;
+        println!("a new table was Ready after {:.1?}", start.elapsed());
         let status = cluster.process_status(&cluster.operator()?, "operator")?.unwrap_or_default();
         let is_memory = |line: &&str| ["VmHWM", "RssAnon", "RssFile"].iter().any(|it| line.starts_with(it));
         status.lines().filter(is_memory).for_each(|line| println!("the operator's {line}"));

@@ -81,6 +81,12 @@ impl<T> Cache<T> {
         self.0.read().values().cloned().collect()
     }
 
+    /// The resources that have such an object. An object may have lost the label that says so.
+    pub fn owners(&self, is_such: impl Fn(&T) -> bool) -> Vec<Instance> {
+        let objects = self.0.read();
+        objects.iter().filter(|(_, it)| is_such(it)).map(|((owner, _), _)| owner.clone()).collect()
+    }
+
     /// Returns the object that it replaces.
     pub fn set(&self, key: &Key, new: Option<Arc<T>>) -> Option<Arc<T>> {
         match new {

@@ -42,8 +42,7 @@ fn record(world: &World, map: &ConfigMap) -> Option<()> {
 
 /// The queries that were in the middle of an upgrade.
 pub fn upgrading(world: &World) -> BTreeSet<Instance> {
-    let mut sets = world.stateful_sets.all();
-    sets.retain(|set| set.annotations().contains_key(UPGRADING_ANNOTATION));
-    let owners = sets.iter().filter_map(|set| Instance::owning(&set.metadata));
-    owners.filter(|instance| world.query(instance).is_some()).collect()
+    let owners =
+        world.stateful_sets.owners(|set| set.annotations().contains_key(UPGRADING_ANNOTATION));
+    owners.into_iter().filter(|instance| world.query(instance).is_some()).collect()
 }
